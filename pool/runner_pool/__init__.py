@@ -1,0 +1,11 @@
+"""Runs calls in fresh processes. Knows nothing of jobs or SQL.
+
+    supervisor      pool.py, generation.py, link.py
+      guard         guard.py: ends everything below it when the supervisor goes
+        template    template.py: loads the user's code once
+          slot      slot.py: forks a child, enforces its limits, clears up after it
+            child   child.py: runs the call
+
+The code to run is named by a *host*: a module whose `load(arguments)` returns a description
+for the supervisor and a function from a request to a reply.
+"""

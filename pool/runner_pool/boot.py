@@ -1,0 +1,52 @@
+"""Starting a new interpreter in one of the pool's roles."""
+
+import marshal
+import os
+import sys
+from collections.abc import Callable
+from typing import Any, NoReturn, TypedDict
+
+Handler = Callable[[Any], Any]
+
+
+class Config(TypedDict):
+    host: str
+    arguments: Any
+    reuse: int
+    start: str | None
+    roots: list[str]  # where the host and this package are found, if not installed
+
+
+def command(role: str, roots: list[str], folder: str, *fds: int) -> list[str]:
+    # -P keeps the working folder off the import path; -u unbuffers Python's output and C's,
+    # so that a crash loses none.
+    code = f"import sys; sys.path += {roots!r}; from runner_pool.{role} import main; main()"
+    return [sys.executable, "-P", "-u", "-c", code, folder, *map(str, fds)]
+
+
+def become(role: str, config: Config, folder: str, env: dict[str, str], *fds: int) -> NoReturn:
+    for fd in fds:
+        os.set_inheritable(fd, True)
+    os.execve(sys.executable, command(role, config["roots"], folder, *fds), env)
+
+
+def write_config(folder: str, config: Config) -> None:
+    with open(os.path.join(folder, "config"), "wb") as file:
+        marshal.dump(config, file)  # type: ignore[arg-type]
+
+
+def arguments() -> tuple[str, Config, list[int]]:
+    """What `command` was given."""
+    folder, fds = sys.argv[1], [int(fd) for fd in sys.argv[2:]]
+    del sys.argv[1:]  # the user's code may parse them
+    for fd in fds:
+        os.set_inheritable(fd, False)
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    with open(os.path.join(folder, "config"), "rb") as file:
+        return folder, marshal.load(file), fds
+
+
+def load(config: Config) -> tuple[Any, Handler]:
+    host = __import__(config["host"], fromlist=["load"])
+    return host.load(config["arguments"])  # type: ignore[no-any-return]

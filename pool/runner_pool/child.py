@@ -1,0 +1,121 @@
+"""The process that runs calls: one, unless the pool reuses it.
+
+A forked child pays for every page that it touches, so its path is short, and what can be done
+once in the slot is done there.
+"""
+
+import _thread
+import atexit
+import faulthandler
+import os
+import sys
+from collections.abc import Callable
+from typing import NoReturn
+
+from runner_pool import boot, frames, procs, signals
+
+# Not 0, so that the slot can tell it from a handler that exits.
+CLEAN_EXIT = 117
+
+
+def prepare(stack_sink: int) -> None:
+    """Parts a slot, and so its children, from what belongs to the template."""
+    _report_stacks(stack_sink)
+    # The template's exit hooks would delete its temporary folders at the end of the first call.
+    atexit._clear()
+    modules = sys.modules
+    if weakref := modules.get("weakref"):
+        for finalizer in list(weakref.finalize._registry):
+            finalizer.atexit = False
+        weakref.finalize._registered_with_atexit = False
+    if multiprocessing := modules.get("multiprocessing.util"):
+        modules["multiprocessing.process"]._children.clear()
+        atexit.register(multiprocessing._exit_function)
+    if tempfile := modules.get("tempfile"):
+        tempfile.tempdir = None  # type: ignore[attr-defined]
+
+
+def _report_stacks(sink: int) -> None:
+    faulthandler.enable(sink)
+    faulthandler.register(signals.DUMP, sink)
+
+
+def flush() -> None:
+    logging = sys.modules.get("logging")
+    handlers = [reference() for reference in reversed(logging._handlerList)] if logging else []
+    for stream in (*handlers, sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except Exception:
+            pass
+
+
+def tmp_is_empty(path: str) -> bool:
+    try:
+        return not os.listdir(path)
+    except OSError:
+        return False
+
+
+class Forked:
+    def __init__(self, handler: boot.Handler, reuse: int, freshen: Callable[[], None] | None) -> None:
+        self._handler, self._reuse, self._freshen = handler, reuse, freshen
+
+    def run(self, fd: int, base: int) -> NoReturn:
+        if self._freshen:
+            self._freshen()
+        signals.release()
+        _serve(frames.Channel(fd), self._handler, self._reuse, base)
+
+
+def main() -> NoReturn:
+    """A spawned child, which loads the user's code for itself."""
+    _, config, (fd, stack_sink) = boot.arguments()
+    signals.shield()
+    signals.release()
+    _report_stacks(stack_sink)
+    try:
+        _, handler = boot.load(config)
+    except Exception as error:
+        sys.exit(str(error))
+    flush()
+    supervisor = frames.Channel(fd)
+    supervisor.send((frames.READY, procs.resident(os.getpid()), _usage(0)[0]))
+    _serve(supervisor, handler, config["reuse"], 0)
+
+
+def _serve(supervisor: frames.Channel, handler: boot.Handler, reuse: int, base: int) -> NoReturn:
+    pid = os.getpid()
+    spotless = None if reuse == 1 else _spot_check()
+    while True:
+        reply = handler(supervisor.receive()[1])
+        if os.getpid() != pid:
+            os._exit(0)  # the handler forked, and its copy returned too
+        reuse -= 1
+        if not (reuse and spotless and spotless()):
+            break
+        flush()
+        supervisor.send((frames.STAYING, reply, *_usage(base)))
+    lingers = _thread._count() > 0 or atexit._ncallbacks() > 0
+    supervisor.send((frames.LEAVING, reply, lingers))
+    if lingers:
+        if threading := sys.modules.get("threading"):
+            threading._shutdown()
+        atexit._run_exitfuncs()
+    flush()
+    os._exit(CLEAN_EXIT)
+
+
+def _spot_check() -> Callable[[], bool]:
+    """Whether a call left nothing behind. If it did, the process ends and the slot clears up."""
+    own, siblings = procs.child_counter(os.getpid()), procs.child_counter(os.getppid())
+    tmp, before = os.environ["TMPDIR"], (_thread._count(), atexit._ncallbacks(), own(), 1)
+    return lambda: (_thread._count(), atexit._ncallbacks(), own(), siblings()) == before and tmp_is_empty(tmp)
+
+
+def _usage(base: int) -> tuple[int, int]:
+    import resource
+
+    own, reaped = resource.getrusage(resource.RUSAGE_SELF), resource.getrusage(resource.RUSAGE_CHILDREN)
+    seconds = own.ru_utime + own.ru_stime + reaped.ru_utime + reaped.ru_stime
+    return int(seconds * 1000), own.ru_maxrss * procs.MAXRSS_UNIT - base

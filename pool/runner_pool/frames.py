@@ -1,0 +1,109 @@
+"""The wire: every message between the processes, and how one is framed.
+
+A message is a tuple of plain values whose first item is its kind. `marshal` carries it, which
+runs no code when it reads. A checksum keeps stray bytes away from the decoder.
+"""
+
+import marshal
+import os
+import struct
+import zlib
+from typing import Any
+
+Message = tuple[Any, ...]
+
+# template -> supervisor. The other way, one byte carries the descriptors of a new slot.
+LOADED = 1  # description, why it spawns or None, whether it spawns
+BROKEN = 2  # the text of the failure
+# supervisor <-> guard
+SWEEP = 3  # pid of a dead slot, pids of the live ones
+SWEPT = 4  # pid of the dead slot
+DIED = 5  # the template's exit code
+# supervisor <-> slot
+BORN = 6  # the slot's pid, its first child's pid
+LIMIT = 7  # child's pid, call number, seconds or None, bytes or None, bytes it had at the start
+KILL = 8  # child's pid, call number
+ENDED = 9  # exit code, cause, call number, CPU ms, peak bytes, stack, next child's pid or None
+# supervisor <-> child
+READY = 10  # bytes in use, CPU ms so far; only a spawned child sends it
+CALL = 11  # request
+LEAVING = 12  # reply, whether threads or exit hooks may keep it alive
+STAYING = 13  # reply, CPU ms so far, peak bytes
+
+_MAGIC = 0x524E5201
+_HEADER = struct.Struct("<III")
+_CHUNK = 1 << 16
+
+
+class Garbled(Exception):
+    """The stream holds something other than frames. Nothing after it can be trusted."""
+
+
+def pack(message: Message) -> bytes:
+    body = marshal.dumps(message)
+    return _HEADER.pack(_MAGIC, len(body), zlib.crc32(body)) + body
+
+
+class Reader:
+    """Turns bytes, cut anywhere, back into messages."""
+
+    def __init__(self) -> None:
+        self._parts: list[bytes] = []
+        self._missing = 0
+
+    def feed(self, data: bytes) -> list[Message]:
+        if self._parts:
+            self._parts.append(data)
+            self._missing -= len(data)
+            if self._missing > 0:
+                return []
+            data = b"".join(self._parts)
+            self._parts = []
+        messages = []
+        start, size = 0, len(data)
+        while start < size:
+            end = body = start + _HEADER.size
+            if end <= size:
+                magic, length, checksum = _HEADER.unpack_from(data, start)
+                if magic != _MAGIC:
+                    raise Garbled("not the start of a frame")
+                end += length
+            if end > size:
+                self._parts, self._missing = [data[start:]], end - size
+                break
+            view = memoryview(data)[body:end]
+            if not length or zlib.crc32(view) != checksum:
+                raise Garbled("a frame fails its checksum")
+            messages.append(marshal.loads(view))
+            start = end
+        return messages
+
+
+class Channel:
+    """Messages over a descriptor that blocks."""
+
+    def __init__(self, fd: int) -> None:
+        self.fd = fd
+        self._reader = Reader()
+        self._inbox: list[Message] = []
+
+    def send(self, message: Message) -> None:
+        data = pack(message)
+        sent = os.write(self.fd, data)
+        while sent < len(data):
+            sent += os.write(self.fd, memoryview(data)[sent:])
+
+    def read(self) -> list[Message]:
+        """The messages that one read completes. Raises EOFError once the peer has gone."""
+        try:
+            data = os.read(self.fd, _CHUNK)
+        except ConnectionError:
+            data = b""
+        if not data:
+            raise EOFError
+        return self._reader.feed(data)
+
+    def receive(self) -> Message:
+        while not self._inbox:
+            self._inbox = self.read()
+        return self._inbox.pop(0)

@@ -1,0 +1,52 @@
+"""The root of a pool's processes. It runs no user code, so it can always clear up.
+
+When the supervisor's end of the lifeline closes, for any reason, the guard kills everything below
+it. It holds the supervisor's locks until then, so nobody takes over a job that still runs.
+"""
+
+import os
+
+from runner_pool import boot, frames, procs, signals, template
+
+
+def main() -> None:
+    folder, config, (lifeline, template_fd, *locks) = boot.arguments()
+    signals.shield()
+    signals.hold()
+    procs.adopt_orphans()
+    template_pid = signals.fork()
+    if template_pid == 0:
+        for fd in (lifeline, *locks):
+            os.close(fd)
+        template.start(folder, config, template_fd)
+    os.close(template_fd)
+    try:
+        _watch(frames.Channel(lifeline), template_pid)
+    except (EOFError, ConnectionError):
+        pass
+    finally:
+        procs.kill_descendants()
+        from runner_pool.scratch import remove
+
+        remove(folder)
+    os._exit(0)
+
+
+def _watch(supervisor: frames.Channel, template_pid: int) -> None:
+    signals.announce_input(supervisor.fd)
+    while True:
+        signals.next_event()
+        try:
+            while (reaped := os.waitpid(-1, os.WNOHANG))[0]:
+                if reaped[0] == template_pid:
+                    supervisor.send((frames.DIED, os.waitstatus_to_exitcode(reaped[1])))
+        except ChildProcessError:
+            pass
+        try:
+            while True:
+                for _, dead_slot, live_slots in supervisor.read():
+                    procs.await_orphans(dead_slot)
+                    procs.kill_descendants(spare={template_pid, *live_slots})
+                    supervisor.send((frames.SWEPT, dead_slot))
+        except BlockingIOError:
+            pass

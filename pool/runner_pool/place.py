@@ -1,0 +1,165 @@
+"""The supervisor's view of one slot: hands its child a call, and learns how the call ended."""
+
+from __future__ import annotations
+
+import os
+import selectors
+import signal
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from runner_pool import frames
+from runner_pool.link import Link
+
+if TYPE_CHECKING:
+    from runner_pool.generation import Generation
+
+# How long threads and exit hooks may run after a call has returned.
+LINGER = 5.0
+_TAIL = 1 << 13
+
+
+class Ending(NamedTuple):
+    """Comes only when every process that the call started is dead."""
+
+    reply: Any  # None if the call did not return
+    cause: str = "exit"  # or "timeout", "memory", "killed", or "bystander" if meant for an earlier call
+    how: str = ""
+    cpu_ms: int | None = None
+    peak_memory: int | None = None
+    stack: str = ""
+
+
+def describe_exit(code: int) -> str:
+    if code >= 0:
+        return f"exited with code {code}"
+    name = next((each.name for each in signal.Signals if each == -code), "a signal")
+    return f"was killed by {name} (signal {-code})"
+
+
+class Place:
+    def __init__(self, generation: Generation, selector: selectors.BaseSelector) -> None:
+        self._generation, self._selector = generation, selector
+        self._control = Link(selector, self._from_slot, self._slot_lost)
+        self._calls = Link(selector, self._from_child, self._channel_lost)
+        self._output, self._output_sink = os.pipe()
+        os.set_blocking(self._output, False)
+        selector.register(self._output, selectors.EVENT_READ, self._read_output)
+        self.slot_pid = self.pid = 0
+        self.owner: Any = None  # whatever the caller attached to the running call
+        self.loading = True
+        self.idle_output = b""
+        self._number = self._cpu_before = self._memory_before = 0
+        self._limited = False
+        self._reply: Any = None
+
+    def far_ends(self) -> list[int]:
+        """The slot's descriptors, which the caller must close."""
+        return [self._control.far.detach(), self._calls.far.detach(), self._output_sink]
+
+    def call(self, owner: Any, request: Any, seconds: float | None, memory: int | None) -> None:
+        self.owner, self._reply = owner, None
+        self._number += 1
+        if self._limited or seconds is not None or memory is not None:
+            self._limit(seconds, memory)
+        self._calls.send((frames.CALL, request))
+
+    def kill(self) -> None:
+        self._control.send((frames.KILL, self.pid, self._number))
+
+    def close(self) -> None:
+        """The slot kills its child and exits."""
+        self._control.close()
+        self._calls.close()
+        if self._output >= 0:
+            if self._output in self._selector.get_map():
+                self._selector.unregister(self._output)
+            os.close(self._output)
+            self._output = -1
+
+    def finish(self, ending: Ending) -> None:
+        for _ in range(32):  # a pipe holds 1 MB at most
+            if not self._read_output():
+                break
+        owner, self.owner = self.owner, None
+        if owner is not None:
+            self._generation.on_ended(owner, ending)
+
+    def abandon(self) -> None:
+        while self._calls.read():
+            pass
+        self.finish(Ending(self._reply, how="lost the pool process that watched over it"))
+
+    def _limit(self, seconds: float | None, memory: int | None) -> None:
+        self._limited = seconds is not None or memory is not None
+        self._control.send((frames.LIMIT, self.pid, self._number, seconds, memory, self._memory_before))
+
+    def _read_output(self) -> bool:
+        try:
+            data = os.read(self._output, 1 << 16) if self._output >= 0 else b""
+        except BlockingIOError:
+            return False
+        if not data:
+            if self._output >= 0 and self._output in self._selector.get_map():
+                self._selector.unregister(self._output)
+        elif self.owner is None:
+            self.idle_output = (self.idle_output + data)[-_TAIL:]
+        else:
+            self._generation.on_output(self.owner, data)
+        return bool(data)
+
+    def _from_child(self, message: frames.Message) -> None:
+        kind = message[0]
+        if kind == frames.LEAVING:
+            self._reply = message[1]
+            if message[2]:
+                self._limit(LINGER, None)
+        elif kind == frames.STAYING:
+            _, reply, cpu_ms, peak = message
+            if self._limited:
+                self._limit(None, None)
+            self.finish(Ending(reply, "exit", "", cpu_ms - self._cpu_before, peak - self._memory_before))
+            self._cpu_before = cpu_ms
+            self._generation.on_idle(self)
+        elif kind == frames.READY:
+            _, self._memory_before, self._cpu_before = message
+            while not self.pid and self._control.read():
+                pass
+            while self._read_output():
+                pass
+            self.loading = False
+            self._generation.on_idle(self)
+
+    def _from_slot(self, message: frames.Message) -> None:
+        if message[0] == frames.BORN:
+            _, self.slot_pid, pid = message
+            self._next_child(pid)
+            return
+        _, code, cause, number, cpu_ms, peak, stack, next_pid = message
+        while self._reply is None and self.owner is not None and self._calls.read():
+            pass
+        if cause and number != self._number:
+            cause = "bystander"
+        returned = self._reply is not None and self.owner is not None
+        how = "" if returned else describe_exit(code)
+        usage = max(0, cpu_ms - self._cpu_before), max(0, peak - self._memory_before)
+        self.finish(Ending(self._reply, cause or "exit", how, *usage, stack))
+        if returned and next_pid and self._calls.open:
+            self._next_child(next_pid)
+        else:
+            self._generation.on_spent(self, how)
+
+    def _next_child(self, pid: int) -> None:
+        self.pid, self._limited = pid, False
+        if self._generation.spawns:
+            self.loading, self.idle_output = True, b""
+        else:
+            self.loading, self._cpu_before = False, 0
+            self._generation.on_idle(self)
+
+    def _channel_lost(self) -> None:
+        """The child wrote something that is no frame, or everything below has died."""
+        self._generation.withdraw(self)
+        self.kill()
+
+    def _slot_lost(self) -> None:
+        self._generation.on_lost(self)

@@ -1,0 +1,159 @@
+"""A pool of processes, driven by its owner's selector loop.
+
+Each registered file's `data` is a function to call when it is ready. The owner calls `step` once
+a turn. The pool keeps one generation serving, through reloads and the deaths of templates.
+"""
+
+import os
+import selectors
+import sys
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from runner_pool import boot
+from runner_pool.generation import Generation
+from runner_pool.place import Ending, Place
+
+# Rebuilds in a row that served no call, before the pool gives up.
+_MAX_STRIKES = 5
+_FIRST_BACKOFF = 0.05
+_HEALTHY_AGE = 30.0
+
+
+@dataclass(frozen=True)
+class Spec:
+    host: str
+    arguments: Callable[[], Any]  # asked again at each reload
+    size: int
+    reuse: int
+    start: str | None
+    cwd: str | None
+    env: dict[str, str]
+    locks: Sequence[int] = ()  # held until every process of the pool is dead
+
+
+class Listener(Protocol):
+    def loaded(self, description: Any, spawns: bool, reason: str | None) -> None:
+        """The code has loaded. Raising ValueError refuses it."""
+
+    def troubled(self, cause: str, *, reloading: bool) -> None: ...
+    def failed(self, cause: str) -> None: ...
+    def output(self, owner: Any, data: bytes) -> None: ...
+    def ended(self, owner: Any, ending: Ending) -> None: ...
+
+
+class Pool:
+    def __init__(self, selector: selectors.BaseSelector, spec: Spec, listener: Listener) -> None:
+        self._selector, self.spec, self.listener = selector, spec, listener
+        self._generations: list[Generation] = []
+        self._serving: Generation | None = None
+        self._loading: Generation | None = None
+        self._good: boot.Config | None = None
+        self._busy = self._strikes = 0
+        self._rebuild_at: float | None = None
+        self._closing = False
+        self.reload()
+
+    @property
+    def closed(self) -> bool:
+        return self._closing and not self._generations
+
+    def free(self) -> list[Place]:
+        """The places that could take a call now. `call` uses them in this order."""
+        return self._serving.idle[: self.spec.size - self._busy] if self._serving else []
+
+    def call(self, owner: Any, request: Any, seconds: float | None, memory: int | None) -> Place:
+        assert self._serving
+        place = self._serving.idle.pop(0)
+        self._busy += 1
+        place.call(owner, request, seconds, memory)
+        return place
+
+    def reload(self) -> None:
+        if self._closing:
+            return
+        spec = self.spec
+        packages = ("runner_pool", spec.host.partition(".")[0])
+        roots = [os.path.dirname(sys.modules[name].__path__[0]) for name in packages]
+        self._load(
+            boot.Config(
+                host=spec.host, arguments=spec.arguments(), reuse=spec.reuse, start=spec.start, roots=roots
+            )
+        )
+
+    def close(self) -> None:
+        """Lets the running calls end. Go on calling `step` until `closed`."""
+        self._closing = True
+        self._serving = self._loading = self._rebuild_at = None
+        for generation in self._generations:
+            generation.retire()
+
+    def abort(self) -> None:
+        """Kills everything now, and reports nothing more."""
+        self.close()
+        while self._generations:
+            self._generations.pop().close()
+
+    def step(self, now: float) -> float | None:
+        """Returns the monotonic time at which it next needs a step."""
+        if len(self._generations) == 1 and self._serving:
+            return None
+        if self._rebuild_at is not None and now >= self._rebuild_at and self._good:
+            self._load(self._good)
+        for generation in [g for g in self._generations if g.deadline is not None and now >= g.deadline]:
+            self._generations.remove(generation)
+            generation.close()
+        times = [self._rebuild_at, *(generation.deadline for generation in self._generations)]
+        return min((at for at in times if at is not None), default=None)
+
+    def on_loaded(self, generation: Generation, description: Any, reason: str | None) -> None:
+        try:
+            self.listener.loaded(description, generation.spawns, reason)
+        except ValueError as error:
+            self.on_failed(generation, str(error))
+            return
+        if self._serving:
+            self._serving.retire()
+        self._serving, self._loading, self._good = generation, None, generation.config
+        generation.fill(self.spec.size)
+
+    def on_failed(self, generation: Generation, cause: str) -> None:
+        generation.retire()
+        if generation is self._serving:
+            self._serving = None
+            if generation.served or time.monotonic() - generation.started > _HEALTHY_AGE:
+                self._strikes = 0
+        else:
+            self._loading = None
+        self._recover(cause)
+
+    def on_ended(self, owner: Any, ending: Ending) -> None:
+        self._busy -= 1
+        self.listener.ended(owner, ending)
+
+    def _load(self, config: boot.Config) -> None:
+        if self._loading:
+            self._loading.retire()
+        self._loading = self._rebuild_at = None
+        try:
+            self._loading = Generation(self, self._selector, config)
+        except OSError as error:
+            self._recover(f"cannot start the pool: {error}")
+        else:
+            self._generations.append(self._loading)
+
+    def _recover(self, cause: str) -> None:
+        if self._serving or self._loading:
+            self.listener.troubled(cause, reloading=self._serving is not None)
+        elif self._good is None:
+            self.close()
+            self.listener.failed(cause)
+        elif self._strikes >= _MAX_STRIKES:
+            self.close()
+            self.listener.failed(f"the pool failed {self._strikes + 1} times in a row: {cause}")
+        else:
+            self._rebuild_at = time.monotonic() + _FIRST_BACKOFF * (2**self._strikes - 1)
+            self._strikes += 1
+            self.listener.troubled(cause, reloading=False)

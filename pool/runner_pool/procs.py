@@ -1,0 +1,119 @@
+"""Finding, measuring and killing the processes below this one.
+
+Only descendants of the caller are ever signalled. The caller is a subreaper, so nothing that
+starts below it can leave, whatever it does with `setsid` or a double fork.
+"""
+
+import os
+import sys
+import time
+from collections.abc import Callable, Container
+
+LINUX = sys.platform == "linux"
+# psutil would do for all of this, but a slot that imported it would fork more slowly ever after.
+_HAS_PROC = os.path.exists(f"/proc/self/task/{os.getpid()}/children")
+_PAGE = os.sysconf("SC_PAGE_SIZE")
+_SIGKILL = 9
+_PR_SET_CHILD_SUBREAPER = 36
+MAXRSS_UNIT = 1024 if LINUX else 1
+
+
+def libc(name: str, *arguments: int) -> int:
+    # The bare extension, because the ctypes package adds much to every fork.
+    import _ctypes
+
+    function = _ctypes.dlsym(_ctypes.dlopen(None), name)  # type: ignore[attr-defined]
+
+    class Word(_ctypes._SimpleCData):  # type: ignore[type-arg]
+        _type_ = "L"
+
+    return int(_ctypes.call_function(function, tuple(map(Word, arguments))))  # type: ignore[attr-defined]
+
+
+def adopt_orphans() -> None:
+    if LINUX:
+        libc("prctl", _PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def read(path: str) -> bytes:
+    """A file of /proc, or nothing if its process has gone."""
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return file.read()
+    except OSError:
+        return b""
+
+
+def children(pid: int) -> list[int]:
+    if not _HAS_PROC:
+        import psutil
+
+        try:
+            return [child.pid for child in psutil.Process(pid).children()]
+        except psutil.Error:
+            return []
+    try:
+        threads = os.listdir(f"/proc/{pid}/task")
+    except OSError:
+        return []
+    return [int(child) for tid in threads for child in read(f"/proc/{pid}/task/{tid}/children").split()]
+
+
+def child_counter(pid: int) -> Callable[[], int]:
+    """Counts the children of a process with one thread, cheaply enough to ask after each call."""
+    if not _HAS_PROC:
+        return lambda: len(children(pid))
+    fd = os.open(f"/proc/{pid}/task/{pid}/children", os.O_RDONLY)
+    return lambda: os.pread(fd, 64, 0).count(b" ")
+
+
+def descendants(spare: Container[int] = ()) -> list[int]:
+    found = [pid for pid in children(os.getpid()) if pid not in spare]
+    for pid in found:
+        found.extend(children(pid))
+    return found
+
+
+def kill(pid: int, signal: int = _SIGKILL) -> bool:
+    try:
+        os.kill(pid, signal)
+    except (ProcessLookupError, PermissionError):
+        return False
+    return True
+
+
+def kill_descendants(spare: Container[int] = ()) -> None:
+    """Returns once every descendant outside the trees of `spare` is dead and reaped."""
+    # Children only: they stay ours until reaped, so no pid can have been reused. Each round
+    # orphans the next level, which the following round finds.
+    while doomed := [pid for pid in children(os.getpid()) if pid not in spare and kill(pid)]:
+        for pid in doomed:
+            os.waitpid(pid, 0)
+
+
+def await_orphans(pid: int) -> None:
+    """A dying process closes its sockets before the kernel hands its children on."""
+    deadline = time.monotonic() + 1
+    while children(pid) and time.monotonic() < deadline:
+        time.sleep(0.001)
+
+
+def resident(pid: int) -> int:
+    """Bytes in memory that no file backs. Cheap, but counts pages shared with the template."""
+    if not LINUX:
+        return private(pid)
+    fields = read(f"/proc/{pid}/statm").split()
+    return (int(fields[1]) - int(fields[2])) * _PAGE if fields else 0
+
+
+def private(pid: int) -> int:
+    """Bytes that this process alone has written. Takes milliseconds for a large one."""
+    if not LINUX:
+        import psutil
+
+        try:
+            return int(psutil.Process(pid).memory_info().rss)
+        except psutil.Error:
+            return 0
+    lines = read(f"/proc/{pid}/smaps_rollup").splitlines()
+    return sum(int(line.split()[1]) * 1024 for line in lines if line.startswith(b"Private_Dirty"))

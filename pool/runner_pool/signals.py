@@ -1,0 +1,77 @@
+"""How the pool's own processes treat signals.
+
+A stop signal sent to all of them, as systemd sends it, must act only on the supervisor, which
+drains. They therefore catch it and do nothing. Ignoring it would not do: a job's subprocesses
+would inherit that, and could not be terminated.
+"""
+
+import _signal as raw  # type: ignore[import-not-found]  # `signal` would wrap each result in an enum
+import fcntl
+import os
+import sys
+
+STOPS = (raw.SIGTERM, raw.SIGINT, raw.SIGHUP)
+EVENTS = (raw.SIGCHLD, raw.SIGIO, raw.SIGALRM)
+# Asks a child for its stack. Programs rarely use it, and by default it does nothing.
+DUMP = raw.SIGURG
+CHILD_ENDED, READABLE = raw.SIGCHLD, raw.SIGIO
+
+_forking = False
+
+
+def _carry_on(*_: object) -> None:
+    pass
+
+
+def _restore_defaults() -> None:
+    global _forking
+    if _forking:
+        _forking = False
+        return
+    for stop in STOPS:
+        if raw.getsignal(stop) is _carry_on:
+            raw.signal(stop, raw.default_int_handler if stop == raw.SIGINT else raw.SIG_DFL)
+
+
+def shield() -> None:
+    for stop in STOPS:
+        raw.signal(stop, _carry_on)
+        raw.siginterrupt(stop, False)
+    os.register_at_fork(after_in_child=_restore_defaults)
+
+
+def fork() -> int:
+    """Forks a process of the pool, which unlike a job's subprocess keeps the shield."""
+    global _forking
+    _forking = True
+    pid = os.fork()
+    _forking = False
+    return pid
+
+
+def hold() -> None:
+    """From here on signals wait for `next_event`, and no handler of the user's runs."""
+    # macOS drops a blocked signal whose default is to be ignored.
+    raw.signal(raw.SIGCHLD, raw.SIG_DFL if sys.platform == "linux" else _carry_on)
+    raw.pthread_sigmask(raw.SIG_BLOCK, STOPS + EVENTS)
+
+
+def release() -> None:
+    raw.pthread_sigmask(raw.SIG_SETMASK, ())
+
+
+def announce_input(fd: int) -> None:
+    """Makes data or a hang-up on `fd` an event."""
+    if sys.platform != "linux":
+        raw.signal(raw.SIGIO, _carry_on)
+    fcntl.fcntl(fd, fcntl.F_SETOWN, os.getpid())
+    fcntl.fcntl(fd, fcntl.F_SETFL, os.O_ASYNC | os.O_NONBLOCK)
+    os.kill(os.getpid(), raw.SIGIO)  # for what arrived before this
+
+
+def next_event() -> int:
+    return int(raw.sigwait(EVENTS))
+
+
+def alarm(seconds: float) -> None:
+    raw.setitimer(raw.ITIMER_REAL, seconds)

@@ -1,0 +1,172 @@
+"""One place in the pool: forks a child before there is a call for it, and clears up after it.
+
+A slot has one child at a time, so whatever else it finds below itself was left by that child.
+Limits are enforced here, so they hold while the supervisor waits for its store. After an unclean
+end the slot reports and exits, taking with it a socket that may hold half a frame.
+"""
+
+import os
+import sys
+import time
+from typing import Any
+
+from runner_pool import boot, child, frames, procs, signals
+
+_MEMORY_POLL = 0.02
+# Writing to inherited pages raises private memory but not resident memory, so look now and then.
+_PRIVATE_POLL = 1.0
+_DUMP_WAIT = 0.2
+
+
+class Slot:
+    def __init__(
+        self,
+        folder: str,
+        config: boot.Config,
+        forked: child.Forked | None,
+        control: int,
+        calls: int,
+        output: int,
+    ) -> None:
+        self._folder, self._config, self._forked = folder, config, forked
+        self._control, self._calls = frames.Channel(control), calls
+        procs.adopt_orphans()
+        os.dup2(output, 1)
+        os.dup2(output, 2)
+        os.close(output)
+        self._stacks, self._stack_sink = os.pipe()
+        for fd in (self._stacks, self._stack_sink):
+            os.set_blocking(fd, False)
+        for fd in (control, calls):
+            os.set_inheritable(fd, False)
+        self._tmp = os.environ["TMPDIR"] = os.path.join(folder, str(os.getpid()))
+        os.makedirs(self._tmp, 0o700, exist_ok=True)
+        if forked:
+            child.prepare(self._stack_sink)
+        self._base = procs.resident(os.getpid()) if forked else 0
+        self._pid = self._call = self._peak = 0
+        self._cause: str | None = None
+        self._deadline: float | None = None
+        self._memory: int | None = None
+        self._memory_base, self._next_private = 0, 0.0
+
+    def run(self) -> None:
+        signals.announce_input(self._control.fd)
+        self._control.send((frames.BORN, os.getpid(), self._start_child()))
+        while True:
+            status, usage = self._wait()
+            code = os.waitstatus_to_exitcode(status)
+            self._clear_up()
+            cpu_ms = int((usage.ru_utime + usage.ru_stime) * 1000)
+            peak = max(self._peak, usage.ru_maxrss * procs.MAXRSS_UNIT - self._base)
+            report = (frames.ENDED, code, self._cause, self._call, cpu_ms, peak)
+            if code != child.CLEAN_EXIT or self._cause:
+                self._control.send((*report, self._read_stack(), None))
+                return
+            self._control.send((*report, "", self._start_child()))
+
+    def _start_child(self) -> int:
+        self._deadline = self._memory = None
+        self._peak = 0
+        self._pid = signals.fork()
+        if self._pid == 0:
+            try:
+                os.setpgid(0, 0)
+                os.close(self._control.fd)
+                if self._forked:
+                    self._forked.run(self._calls, self._base)
+                boot.become(
+                    "child", self._config, self._folder, dict(os.environ), self._calls, self._stack_sink
+                )
+            except (EOFError, ConnectionError):
+                pass
+            except BaseException:
+                sys.excepthook(*sys.exc_info())
+            finally:
+                os._exit(1)
+        return self._pid
+
+    def _wait(self) -> tuple[int, Any]:
+        while True:
+            event = signals.next_event()
+            if event == signals.CHILD_ENDED:
+                while (reaped := os.wait4(-1, os.WNOHANG))[0]:
+                    if reaped[0] == self._pid:
+                        return reaped[1:]
+            else:
+                self._take_orders()
+                self._enforce()
+
+    def _take_orders(self) -> None:
+        try:
+            while True:
+                for kind, pid, call, *limits in self._control.read():
+                    if pid != self._pid or self._cause:
+                        continue
+                    self._call = call
+                    if kind == frames.KILL:
+                        self._kill("killed")
+                    else:
+                        seconds, self._memory, self._memory_base = limits
+                        self._deadline = None if seconds is None else time.monotonic() + seconds
+        except BlockingIOError:
+            pass
+
+    def _enforce(self) -> None:
+        if self._cause:
+            return
+        now = time.monotonic()
+        if self._deadline is not None and now >= self._deadline:
+            self._kill("timeout")
+        elif self._memory is not None and self._measure(self._memory, now) > self._memory:
+            self._kill("memory")
+        elif self._memory is not None:
+            signals.alarm(_MEMORY_POLL)
+        elif self._deadline is not None:
+            signals.alarm(min(max(self._deadline - now, 0.001), 3600))
+
+    def _measure(self, limit: int, now: float) -> int:
+        tree = procs.descendants()
+        grown = sum(map(procs.resident, tree)) - self._base - self._memory_base
+        if grown <= limit and now < self._next_private:
+            return 0
+        self._next_private = now + _PRIVATE_POLL
+        # Pages that the child shares with its own forks are private to none of them.
+        own = max(procs.private(self._pid), procs.resident(self._pid) - self._base)
+        used = own + sum(procs.private(pid) for pid in tree if pid != self._pid)
+        self._peak = max(self._peak, used)
+        return used - self._memory_base
+
+    def _kill(self, cause: str) -> None:
+        self._cause = cause
+        if cause == "timeout":
+            import select
+
+            self._read_stack()
+            procs.kill(self._pid, signals.DUMP)
+            poll = select.poll()
+            poll.register(self._stacks, select.POLLIN)
+            if poll.poll(_DUMP_WAIT * 1000):
+                time.sleep(0.01)  # the dump comes in many small writes
+        procs.kill(self._pid)
+
+    def _clear_up(self) -> None:
+        if not procs.LINUX:
+            procs.kill(-self._pid)  # with no subreaper, the child's own group is all we can reach
+        try:
+            os.waitpid(-1, os.WNOHANG)
+        except ChildProcessError:
+            pass
+        else:
+            procs.kill_descendants()
+        if not child.tmp_is_empty(self._tmp):
+            from runner_pool.scratch import remove
+
+            remove(self._tmp)
+            os.mkdir(self._tmp, 0o700)
+
+    def _read_stack(self) -> str:
+        try:
+            return os.read(self._stacks, 1 << 15).decode(errors="replace")
+        except BlockingIOError:
+            return ""

@@ -1,0 +1,83 @@
+"""Loads the user's code once, then forks a slot whenever the supervisor asks for one."""
+
+import _socket
+import atexit
+import gc
+import os
+import sys
+from typing import NoReturn
+
+from runner_pool import boot, child, forksafety, frames, hugepages, procs, signals, slot
+from runner_pool.seeds import Seeds
+
+_FD_SIZE = 4
+
+
+def start(folder: str, config: boot.Config, fd: int) -> NoReturn:
+    supervisor = frames.Channel(fd)
+    env, cwd, own_fds = dict(os.environ), os.getcwd(), forksafety.open_fds()
+    seeds = Seeds()
+    signals.release()
+    try:
+        with seeds:
+            description, handler = boot.load(config)
+    except BaseException as error:
+        supervisor.send((frames.BROKEN, str(error)))
+        _leave()
+    child.flush()
+    signals.hold()
+    reason = None
+    if config["start"] is None:
+        reason = forksafety.hazard(own_fds) or seeds.hazard()
+    spawns = reason is not None or config["start"] == "spawn"
+    if spawns:
+        # Becoming a bare interpreter lets go of the entry's threads, connections and memory.
+        atexit._run_exitfuncs()
+        supervisor.send((frames.LOADED, description, reason, True))
+        os.chdir(cwd)
+        boot.become("template", config, folder, env, fd)
+    gc.collect()
+    gc.freeze()  # or a child's first collection would copy every page
+    hugepages.collapse_heap()
+    supervisor.send((frames.LOADED, description, None, False))
+    _serve(folder, config, fd, child.Forked(handler, config["reuse"], seeds.freshener()))
+
+
+def main() -> NoReturn:
+    """The template of a pool that spawns."""
+    folder, config, (fd,) = boot.arguments()
+    _serve(folder, config, fd, None)
+
+
+def _serve(folder: str, config: boot.Config, fd: int, forked: child.Forked | None) -> NoReturn:
+    supervisor = _socket.socket(fileno=fd)
+    slots: list[int] = []
+    while True:
+        try:
+            data, extra, _, _ = supervisor.recvmsg(1, _socket.CMSG_SPACE(3 * _FD_SIZE))
+        except ConnectionError:
+            _leave()
+        if not data:
+            _leave()
+        fds = list(memoryview(extra[0][2]).cast("i"))
+        slots = [pid for pid in slots if not os.waitpid(pid, os.WNOHANG)[0]]
+        pid = signals.fork()
+        if pid == 0:
+            try:
+                supervisor.close()
+                slot.Slot(folder, config, forked, *fds).run()
+            except (EOFError, ConnectionError):
+                procs.kill_descendants()
+            except BaseException:
+                sys.excepthook(*sys.exc_info())
+            finally:
+                os._exit(0)
+        slots.append(pid)
+        for each in fds:
+            os.close(each)
+
+
+def _leave() -> NoReturn:
+    atexit._run_exitfuncs()
+    child.flush()
+    os._exit(0)
