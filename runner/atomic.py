@@ -1,0 +1,49 @@
+"""Files that appear whole or not at all."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+@contextmanager
+def replace(target: str, mark: str) -> Iterator[Path]:
+    folder, name = os.path.split(target)
+    _make_folder(folder)
+    # It keeps its suffixes, from which numpy and pandas choose a format.
+    draft = Path(folder, f".{mark}-{os.urandom(4).hex()}-{name[-40:]}")
+    try:
+        yield draft
+        if not draft.exists():
+            raise FileNotFoundError(f"nothing was written to the path that atomic_path({name!r}) gave")
+        if os.path.exists(target):
+            shutil.copymode(target, draft)
+        _sync(draft)
+        os.replace(draft, target)
+        _sync(folder)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def remove_leftovers(folder: str, mark: str) -> None:
+    try:
+        for draft in Path(folder).glob(f".{mark}-*"):
+            draft.unlink(missing_ok=True)
+    except OSError:
+        pass  # the folder may belong to another machine
+
+
+def _make_folder(folder: str) -> None:
+    if not os.path.isdir(folder):
+        _make_folder(parent := os.path.dirname(folder))
+        os.makedirs(folder, exist_ok=True)
+        _sync(parent)
+
+
+def _sync(path: str | Path) -> None:
+    fd = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(fd)
+    finally:
+        os.close(fd)

@@ -1,0 +1,53 @@
+"""runner's side of a pool's processes: loads the entries, and runs an attempt for each request."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from runner import entries, outcomes, supervised, tasks, values
+from runner.attempt import run_attempt
+from runner.tasks import AnyTask
+
+
+def load(arguments: dict[str, Any]) -> tuple[dict[str, Any], Callable[[Any], outcomes.Outcome]]:
+    sys.path[:0] = arguments["path"]
+    sys.path += [folder for folder in arguments["inherited_path"] if folder not in sys.path]
+    found = [task for entry in arguments["entries"] for task in entries.load(entry)]
+    if arguments["shipped"]:
+        import pickle
+
+        found += pickle.loads(arguments["shipped"])  # from the supervisor, never from the store
+    known = tasks.register(found)
+    descriptions = {name: task.describe() for name, task in known.items()}
+    for name, task in known.items():
+        _warm(task, descriptions[name]["sees_job"])
+    if client := sys.modules.get("runner.client"):
+        client.hang_up()  # or the import's own Jobs.open() would count as a socket that jobs share
+
+    def handle(request: Any) -> outcomes.Outcome:
+        supervised.lease, name, text, row = request
+        if row is None:
+            return run_attempt(known[name], text, None)
+        from runner.client import PoolLink
+        from runner.context import context_for
+
+        row["input"] = text
+        ctx = context_for(known[name], row, PoolLink(values.decode(arguments["data"])))
+        return run_attempt(known[name], text, ctx)
+
+    return descriptions, handle
+
+
+def _warm(task: AnyTask, sees_job: bool) -> None:
+    """Loads once what every job of this task would load for itself, and nothing more."""
+    if sees_job:
+        import runner.client
+        import runner.context  # noqa: F401
+    if task.is_async:
+        import asyncio  # noqa: F401
+    if task.schema is not None:
+        from runner.schemas import warm
+
+        warm(task.schema)

@@ -1,0 +1,1 @@
+"""The job service: claims jobs for executors, keeps their leases and records how they end."""

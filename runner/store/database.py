@@ -1,0 +1,239 @@
+"""What the two adapters share: one connection, safe across threads and across a fork."""
+
+from __future__ import annotations
+
+import os
+import threading
+import time
+import weakref
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, Concatenate, Protocol
+
+from runner.errors import LeaseLost, StoreError, StoreUnavailable
+from runner.store import leases, ops, pushing, schema
+from runner.store.location import Location
+from runner.store.ops import P, R
+from runner.store.presence import Presence
+from runner.store.tx import Row, Tx
+from runner.units import format_duration
+
+# How long a call waits for a store that something else has locked.
+PATIENCE = 60.0
+
+
+class Clock(Protocol):
+    def now_ms(self) -> int: ...
+
+
+class Busy(Exception):
+    """Nothing was written, and the transaction may be tried again."""
+
+
+class Ear(Protocol):
+    """Where hints from other processes arrive."""
+
+    def fileno(self) -> int: ...
+    def hear(self) -> str: ...
+    def close(self) -> None: ...
+
+
+class Database(ABC):
+    presence: Presence
+    errors: tuple[type[Exception], ...]
+
+    def __init__(self, location: Location, clock: Clock | None) -> None:
+        self.location, self.clock = location, clock
+        self.listeners: list[ops.Listener] = []
+        self.closed = False
+        self._reset_locks()
+        with _registry_lock:
+            _open.add(self)
+
+    @abstractmethod
+    def begin(self, mode: int) -> int:
+        """Connects if need be, starts a transaction and returns the time."""
+
+    @abstractmethod
+    def commit(self, hints: str) -> None: ...
+    @abstractmethod
+    def rollback(self) -> None: ...
+    @abstractmethod
+    def disconnect(self) -> None: ...
+    @abstractmethod
+    def rows(self, sql: str, params: Row) -> list[Row]: ...
+    @abstractmethod
+    def each(self, sql: str, params: list[Row]) -> list[Row]: ...
+    @abstractmethod
+    def explain(self, error: Exception) -> Exception:
+        """One of `errors`, as `Busy` or as a `StoreError` that names the cause."""
+
+    @abstractmethod
+    def after_commit(self, hints: str, sync: bool) -> None: ...
+    @abstractmethod
+    def listen(self) -> Ear | None:
+        """Starts listening for hints that do not come through `presence`."""
+
+    @abstractmethod
+    def size(self) -> int: ...
+    @abstractmethod
+    def started_at(self) -> int:
+        """When the server last started."""
+
+    @abstractmethod
+    def backup(self, path: str) -> None: ...
+
+    def run(self, op: Callable[Concatenate[Tx, P], R], /, *args: P.args, **kwargs: P.kwargs) -> R:
+        return self.transact(op.mode, lambda tx: op(tx, *args, **kwargs))  # type: ignore[attr-defined]
+
+    def push(self, job: Row) -> Row:
+        """Threads that push at once share a commit: whoever gets the lock takes all that wait."""
+        entry: list[Any] = [job, None]
+        self._pushes.append(entry)
+        with self._push_lock:
+            if entry[1] is None:
+                group = self._pushes[:]
+                del self._pushes[: len(group)]
+                try:
+                    stored = self.transact(ops.SYNC, lambda tx: [pushing.push(tx, e[0]) for e in group])
+                except BaseException as error:
+                    failure = (
+                        error if isinstance(error, StoreError) else StoreError("the push was interrupted")
+                    )
+                    for each in group:
+                        each[1] = failure
+                    raise
+                for each, row in zip(group, stored, strict=True):
+                    each[1] = row
+        if isinstance(entry[1], StoreError):
+            raise type(entry[1])(*entry[1].args)
+        return entry[1]  # type: ignore[no-any-return]
+
+    def transact(self, mode: int, work: Callable[[Tx], R], patience: float = PATIENCE) -> R:
+        started, pause = 0.0, 0.00005
+        while True:
+            try:
+                tx, result = self._attempt(mode, work)
+                break
+            except Busy as busy:
+                # Polling, since a blocking flock could be held up for ever by a stopped process.
+                started = started or time.monotonic()
+                if time.monotonic() - started > patience:
+                    waited = format_duration(patience * 1000)
+                    raise StoreUnavailable(f"{self.location} is busy after {waited}: {busy}") from None
+                time.sleep(pause)
+                pause = min(pause * 1.5, 0.002 if time.monotonic() - started < 1 else 0.05)
+        if mode:
+            try:
+                self.after_commit(tx.hints, mode == ops.SYNC)
+            except self.errors as error:
+                raise self.explain(error) from None
+            if tx.changed or tx.hints:
+                for listener in self.listeners[:]:
+                    listener(tx.hints, tx.changed)
+        return result
+
+    def _attempt(self, mode: int, work: Callable[[Tx], R]) -> tuple[Tx, R]:
+        with self._lock:
+            if self.closed:
+                raise StoreError("this handle has been stopped")
+            try:
+                now = self.begin(mode)
+                tx = Tx(self, self.clock.now_ms() if self.clock else now)
+                result = work(tx)
+                if mode:
+                    tx.flush()
+                self.commit(tx.hints)
+                return tx, result
+            except BaseException as error:
+                self.rollback()
+                if isinstance(error, self.errors):
+                    raise self.explain(error) from None
+                raise
+
+    def check_format(self, applied: int) -> bool:
+        """Whether the store is up to date."""
+        if applied > len(schema.MIGRATIONS):
+            raise StoreError(
+                f"{self.location} has format {applied}, from a newer version of runner; "
+                f"this one reads up to format {len(schema.MIGRATIONS)}"
+            )
+        return applied == len(schema.MIGRATIONS)
+
+    def close(self) -> None:
+        with self._lock:
+            self.closed = True
+            self.disconnect()
+
+    def _reset_locks(self) -> None:
+        self._lock, self._push_lock = threading.RLock(), threading.RLock()
+        self._pushes: list[list[Any]] = []
+
+
+class Fenced:
+    """The store as one attempt sees it: each write first checks the attempt's lease."""
+
+    def __init__(self, database: Database, lease: ops.Lease) -> None:
+        self._database, self._lease = database, lease
+        self.listeners = database.listeners
+
+    def run(self, op: Callable[Concatenate[Tx, P], R], /, *args: P.args, **kwargs: P.kwargs) -> R:
+        mode: int = op.mode  # type: ignore[attr-defined]
+
+        def work(tx: Tx) -> R:
+            if mode and not leases.lock(tx, self._lease):
+                raise LeaseLost(f"job {self._lease[0]} is no longer held by this attempt")
+            return op(tx, *args, **kwargs)
+
+        return self._database.transact(mode, work)
+
+    def push(self, job: Row) -> Row:
+        return self.run(pushing.push, job)
+
+
+def connect(location: Location, clock: Clock | None, create: bool) -> Database:
+    if location.is_postgres:
+        try:
+            from runner.store.postgres import Postgres
+        except ImportError:
+            raise StoreError(
+                "PostgreSQL needs psycopg: install runner-jobs with its [postgres] extra"
+            ) from None
+        return Postgres(location, clock, create)
+    from runner.store.sqlite import SQLite
+
+    return SQLite(location, clock, create)
+
+
+# No connection may cross a fork. With SQLite even a new one in the child could then lose commits,
+# and with PostgreSQL the child would talk on the parent's socket. Both sides reconnect on demand.
+_open: weakref.WeakSet[Database] = weakref.WeakSet()
+_forking: list[Database] = []
+_registry_lock = threading.RLock()
+
+
+def _before_fork() -> None:
+    _registry_lock.acquire()
+    for database in list(_open):
+        database._lock.acquire()
+        _forking.append(database)
+        database.disconnect()
+
+
+def _after_fork(in_child: bool) -> None:
+    global _registry_lock
+    while _forking:
+        database = _forking.pop()
+        if in_child:
+            database._reset_locks()
+        else:
+            database._lock.release()
+    if in_child:
+        _registry_lock = threading.RLock()
+    else:
+        _registry_lock.release()
+
+
+os.register_at_fork(
+    before=_before_fork, after_in_parent=lambda: _after_fork(False), after_in_child=lambda: _after_fork(True)
+)

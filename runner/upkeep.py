@@ -1,0 +1,31 @@
+"""Pruning and backing up."""
+
+import os
+import time
+from collections.abc import Iterator
+
+from runner import atomic
+from runner.store import overview, pruning
+from runner.store.ops import Store
+
+# Long enough for a writer that polls for the lock to find it free.
+_BREATHER = 0.003
+
+
+def prune(store: Store, age_ms: int) -> Iterator[int]:
+    """Yields how many jobs each short transaction deleted."""
+    cutoff = store.run(pruning.cutoff, age_ms)
+    after: int | None = 0
+    while after is not None:
+        ids, after = store.run(pruning.candidates, cutoff, after)
+        yield store.run(pruning.delete, cutoff, ids) if ids else 0
+        if ids:
+            time.sleep(_BREATHER)
+
+
+def backup(store: Store, path: str) -> None:
+    if os.path.lexists(path):
+        raise ValueError(f"{path} already exists; a backup overwrites nothing")
+    with atomic.replace(path, "runner-backup") as draft:
+        draft.touch(0o600)
+        store.run(overview.backup, str(draft))

@@ -1,0 +1,136 @@
+"""Users' values, to and from the JSON text that the store holds.
+
+The text is pure ASCII, so NUL and lone surrogates survive in any database.
+"""
+
+import json
+import sys
+from collections.abc import Iterator
+from json.encoder import c_make_encoder, encode_basestring_ascii  # type: ignore[attr-defined]
+from typing import Any
+
+from runner.errors import InvalidValue
+
+MAX_BYTES = 64 << 20
+MAX_DEPTH = 200
+_TOO_BIG = "is past the limit of 64 MB of JSON"
+_TOO_DEEP = f"is nested past the limit of {MAX_DEPTH} levels, or contains itself"
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
+_UP_AND_DOWN = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
+_scan = json.JSONDecoder().scan_once  # type: ignore[attr-defined]
+
+
+def _convert(value: Any) -> Any:
+    def kind(module: str, name: str) -> Any:
+        return getattr(sys.modules.get(module), name, ())  # no instance exists without its module
+
+    if isinstance(value, (kind("pathlib", "PurePath"), kind("uuid", "UUID"))):
+        return str(value)
+    if isinstance(value, (kind("datetime", "date"), kind("datetime", "time"))):
+        return value.isoformat()
+    if hasattr(type(value), "__dataclass_fields__"):
+        return {field.name: getattr(value, field.name) for field in kind("dataclasses", "fields")(value)}
+    if isinstance(value, kind("pydantic.main", "BaseModel")):
+        return value.model_dump(mode="json", by_alias=True)
+    if isinstance(value, kind("msgspec", "Struct")):
+        return kind("msgspec", "to_builtins")(value)
+    if isinstance(value, (kind("numpy", "generic"), kind("numpy", "ndarray"))):
+        if value.dtype.kind in "Mf" and value.dtype.char in "Mg":
+            # tolist() gives nanoseconds as a bare int, and a long double as itself.
+            value = value.astype(str if value.dtype.kind == "M" else float)
+        if value.dtype.kind not in "mc":
+            return value.tolist()
+    raise TypeError
+
+
+def encode(value: Any, what: str = "value") -> str:
+    if type(value) is str:
+        if len(value) > MAX_BYTES:
+            raise InvalidValue(f"{what} {_TOO_BIG}")
+        text: str = encode_basestring_ascii(value)
+    elif value is None:
+        return "null"
+    else:
+        try:
+            encoder = c_make_encoder(
+                {}, _convert, encode_basestring_ascii, None, ":", ",", False, False, True
+            )
+            text = "".join(encoder(value, 0))
+        except (TypeError, ValueError, RecursionError) as error:
+            raise InvalidValue(next(_faults(value, what, what, 0), f"{what} is not JSON: {error}")) from None
+        if 2 * MAX_DEPTH < len(text) <= MAX_BYTES and _depth(text) > MAX_DEPTH:
+            raise InvalidValue(f"{what} {_TOO_DEEP}")
+    if len(text) > MAX_BYTES:
+        raise InvalidValue(f"{what} {_TOO_BIG}")
+    return text
+
+
+def check_value(value: Any, what: str = "value") -> None:
+    """Raises `InvalidValue` if a store would refuse the value."""
+    encode(value, what)
+
+
+def decode(text: str | None) -> Any:
+    """Reads what `encode` wrote."""
+    return None if text is None else _scan(text, 0)[0]
+
+
+def canonical(text: str) -> str:
+    """The same for values that differ only in the order of their keys."""
+    return json.dumps(decode(text), sort_keys=True) if "{" in text else text
+
+
+def parse_json(text: str, what: str = "input") -> Any:
+    """Reads JSON that a person typed."""
+    try:
+        return json.loads(text)
+    except RecursionError:
+        raise InvalidValue(f"{what} {_TOO_DEEP}") from None
+    except json.JSONDecodeError as error:
+        raise InvalidValue(f"{what} is not valid JSON: {error.msg} at character {error.pos + 1}") from None
+
+
+def to_json(value: Any, *, indent: int | None = None) -> str:
+    """Strict JSON for a record or a stored value: NaN and the infinities become null."""
+    try:
+        return json.dumps(value, default=_convert, allow_nan=False, indent=indent)
+    except ValueError:
+        finite = json.loads(json.dumps(value, default=_convert), parse_constant=lambda _: None)
+        return json.dumps(finite, indent=indent)
+
+
+def _depth(text: str) -> int:
+    # Whole-string operations, because a walk in Python would cost more than the encoding did.
+    from itertools import accumulate
+
+    data = text.encode()
+    if b"\\" in data:
+        data = data.replace(b"\\\\", b"").replace(b'\\"', b"")
+    marks = data.translate(_UP_AND_DOWN, _NOT_STRUCTURE).replace(b'""', b"")
+    outside_strings = b"".join(marks.split(b'"')[::2])
+    return max(accumulate(memoryview(outside_strings).cast("b")), default=0)
+
+
+def _faults(value: Any, what: str, path: str, depth: int) -> Iterator[str]:
+    """Where encoding failed, and why."""
+    if depth > MAX_DEPTH:
+        yield f"{what} {_TOO_DEEP}"
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            if not isinstance(key, str | int | float | None):
+                yield f"{path} has a key of type {type(key).__name__}, which is not JSON"
+            yield from _faults(item, what, f"{path}[{repr(key)[:60]}]", depth + 1)
+    elif isinstance(value, list | tuple):
+        for index, item in enumerate(value):
+            yield from _faults(item, what, f"{path}[{index}]", depth + 1)
+    elif isinstance(value, int):
+        digits = sys.get_int_max_str_digits()
+        if digits and value.bit_length() > 64 and abs(value) >= 10**digits:
+            yield f"{path} is an integer past Python's limit of {digits:,} digits"
+    elif not isinstance(value, str | float | None):
+        try:
+            converted = _convert(value)
+        except (TypeError, ValueError):
+            yield f"{path} is of type {type(value).__name__}, which is not JSON"
+        else:
+            yield from _faults(converted, what, path, depth)
