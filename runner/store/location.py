@@ -32,8 +32,8 @@ class Location:
         if not self.is_postgres:
             return self.address
         # Greedy, since a password may hold an unescaped @ or /.
-        hidden = re.sub(r"(?s)(password=).*", r"\1***", self.address)
-        return re.sub(r"(?s)(://[^:/@]*:).*@", r"\1***@", hidden)
+        hidden = re.sub(r"(?si)([?&]\w*password=).*", r"\1***", self.address)
+        return re.sub(r"(?s)(://[^:/]*:).*@", r"\1***@", hidden)
 
     @property
     def identity(self) -> str:

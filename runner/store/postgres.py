@@ -1,6 +1,6 @@
 """The PostgreSQL adapter.
 
-It keeps no state in the session, so it works behind a pooler in transaction mode. Every commit is
+Behind a pooler it keeps no state in the session, so transaction mode works. Every commit is
 synchronous: a claim that a server's crash undid would cost a running job its lease.
 """
 
@@ -10,20 +10,19 @@ import functools
 import json
 import os
 import re
-import time
+from collections.abc import Callable
 from typing import Any
-from urllib.parse import unquote
 
 import psycopg
 from psycopg import errors as pg
 from psycopg.conninfo import conninfo_to_dict
-from psycopg.rows import tuple_row
-from psycopg.types.numeric import Int8Dumper
+from psycopg.rows import dict_row
 
 from runner.errors import StoreError, StoreUnavailable
 from runner.store import ops, pushing, schema
 from runner.store.database import Busy, Clock, Database
 from runner.store.location import Location
+from runner.store.pipeline import Pipeline
 from runner.store.presence import Presence
 from runner.store.tx import Row, Tx
 from runner_pool import scratch
@@ -32,8 +31,7 @@ _WORDS = {"SERIAL_KEY": "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY", "BYTE
 _INTEGERS = {"id", *re.findall(r"(\w+) BIGINT", "".join(schema.MIGRATIONS))}
 _MIGRATION_LOCK = 0x524E5252
 _CHANNEL = "runner_hints"
-# Seconds of silence after which the server counts as lost.
-_SILENCE = 30
+_NOTIFY = f"SELECT pg_notify('{_CHANNEL}', $1)"
 _DEFAULTS: dict[str, Any] = {
     "connect_timeout": 5,
     "tcp_user_timeout": 10_000,
@@ -43,28 +41,37 @@ _DEFAULTS: dict[str, Any] = {
     "application_name": "runner",
     "client_encoding": "utf8",
 }
-_NOW = "(extract(epoch FROM clock_timestamp()) * 1000)::bigint"
-# A queue's statistics are always out of date, so the planner is held to the indexes. The last
-# setting frees the row locks of a worker that is cut off or stopped in mid-transaction.
-_SETTINGS = (
-    "SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL enable_hashjoin = off; "
-    "SET LOCAL enable_mergejoin = off; SET LOCAL jit = off; SET LOCAL plan_cache_mode = force_generic_plan; "
-    "SET LOCAL lock_timeout = '1s'; SET LOCAL idle_in_transaction_session_timeout = '15s'"
+_NOW = "SELECT floor(extract(epoch FROM clock_timestamp()) * 1000)::bigint AS now"
+_SETTINGS = {
+    # A queue's statistics are always out of date, so the planner is held to the indexes.
+    **dict.fromkeys(
+        ("enable_seqscan", "enable_bitmapscan", "enable_hashjoin", "enable_mergejoin", "jit"), "off"
+    ),
+    "plan_cache_mode": "force_generic_plan",
+    "lock_timeout": "1s",
+    # Frees the row locks of a worker that is cut off or stopped in mid-transaction.
+    "idle_in_transaction_session_timeout": "15s",
+}
+# The parameter says whether they end with the transaction.
+_CONFIGURE = "SELECT " + ", ".join(
+    f"set_config('{name}', '{value}', $1)" for name, value in _SETTINGS.items()
 )
-_BEGIN_WRITE = f"BEGIN ISOLATION LEVEL READ COMMITTED; {_SETTINGS}; SELECT {_NOW}"
-_BEGIN_READ = f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {_SETTINGS}; SELECT {_NOW}"
+_BEGIN_WRITE = "BEGIN ISOLATION LEVEL READ COMMITTED"
+_BEGIN_READ = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
 _PARAMETER = re.compile(r"(?<![:\w]):([a-z_]+)")
 
 
 @functools.cache
-def _respell(sql: str) -> tuple[str, list[str], list[str]]:
-    """PostgreSQL's form of a statement, its parameters in order, and those that travel as JSON."""
+def _respell(sql: str) -> tuple[str, list[str], list[str], bool]:
+    """PostgreSQL's form of a statement, its parameters in order, those that travel as JSON, and
+    whether it returns rows."""
     lists = re.findall(r"TEXTS\(:(\w+)\)", sql)
     sql = re.sub(r"TEXTS\((:\w+)\)", r"json_array_elements_text(\1::json)", sql)
     sql = re.sub(rf"\b(FROM|INTO|UPDATE|JOIN) ({schema.TABLES})\b", r"\1 runner.\2", sql)
     names = list(dict.fromkeys(_PARAMETER.findall(sql)))
     sql = _PARAMETER.sub(lambda match: f"${names.index(match[1]) + 1}", sql)
-    return sql.replace("OWN_SHARD", "pg_backend_pid()"), names, lists
+    answers = "RETURNING" in sql or not sql.lstrip().startswith(("INSERT", "UPDATE", "DELETE"))
+    return sql.replace("OWN_SHARD", "pg_backend_pid()"), names, lists, answers
 
 
 @functools.cache
@@ -91,44 +98,21 @@ def _names(sql: str) -> list[str]:
     return list(dict.fromkeys(_PARAMETER.findall(sql)))
 
 
-class _Connection(psycopg.Connection[Any]):
-    def wait(self, gen: Any, *args: Any, **kwargs: Any) -> Any:
-        """A frozen server's kernel still answers, so TCP's time-outs are not enough."""
-
-        def bounded() -> Any:
-            heard = time.monotonic()
-            try:
-                state = next(gen)
-                while True:
-                    ready = yield state
-                    if ready:
-                        heard = time.monotonic()
-                    elif time.monotonic() - heard > _SILENCE:
-                        raise psycopg.OperationalError(f"no answer for {_SILENCE}s")
-                    state = gen.send(ready)
-            except StopIteration as stop:
-                return stop.value
-
-        return super().wait(bounded(), *args, **kwargs)
-
-
 class _Statements:
-    def __init__(self, connection: psycopg.Connection[Any]) -> None:
-        self.cursor = psycopg.RawCursor(connection, row_factory=tuple_row)
-        # One type for every int, or each size of number would prepare the statement anew.
-        self.cursor.adapters.register_dumper(int, Int8Dumper)
-        self._columns: dict[str, list[str]] = {}
+    """Runs the shared SQL, through `ask` if it returns rows and otherwise through `tell`."""
+
+    def __init__(
+        self, ask: Callable[[str, list[Any]], list[Row]], tell: Callable[[str, list[Any]], object]
+    ) -> None:
+        self._ask, self._tell = ask, tell
 
     def rows(self, sql: str, params: Row) -> list[Row]:
-        text, names, lists = _respell(sql)
+        text, names, lists, answers = _respell(sql)
         values = [json.dumps(params[name]) if name in lists else params[name] for name in names]
-        cursor = self.cursor.execute(text, values)
-        if not (cursor.pgresult and cursor.pgresult.ntuples):
-            return []
-        columns = self._columns.get(sql)
-        if columns is None:
-            columns = self._columns[sql] = [column.name for column in cursor.description or ()]
-        return [dict(zip(columns, found, strict=True)) for found in cursor.fetchall()]
+        if answers:
+            return self._ask(text, values)
+        self._tell(text, values)
+        return []
 
     def each(self, sql: str, params: list[Row]) -> list[Row]:
         names = _names(sql)
@@ -140,7 +124,6 @@ class _Statements:
 class _Ear:
     def __init__(self, connection: psycopg.Connection[Any]) -> None:
         self._connection, self._fd = connection, connection.fileno()
-        connection.execute(f"LISTEN {_CHANNEL}")
 
     def fileno(self) -> int:
         return self._fd
@@ -160,8 +143,8 @@ class Postgres(Database):
     errors = (psycopg.Error,)
 
     def __init__(self, location: Location, clock: Clock | None, create: bool) -> None:
-        self._connection: _Connection | None = None
-        self._pooled = self._committing = False
+        self._pipeline: Pipeline | None = None
+        self._pooled = self._writing = self._committing = False
         try:
             given = conninfo_to_dict(location.address)
         except psycopg.Error:
@@ -208,59 +191,65 @@ class Postgres(Database):
             "ALTER TABLE payloads ALTER body SET STORAGE EXTERNAL",  # compressing costs more than it saves
             f"UPDATE store_format SET version = {len(schema.MIGRATIONS)}",
         ]
-        self._statements.cursor.execute(";".join(script))
+        for statement in script:
+            self._line.defer(statement)
 
-    def _connect(self) -> _Connection:
-        connection = _Connection.connect(autocommit=True, prepare_threshold=None, **self._params)
+    @property
+    def _line(self) -> Pipeline:
+        assert self._pipeline
+        return self._pipeline
+
+    def _connect(self, setup: Callable[[Pipeline], object]) -> Pipeline:
+        connection = psycopg.connect(autocommit=True, **self._params)
         try:
-            # A pooler gives its clients a made-up process id.
-            found = connection.execute("SELECT pg_backend_pid()").fetchall()
+            setup(pipeline := Pipeline(connection))
         except BaseException:
             connection.close()
             raise
-        self._pooled = found[0][0] != connection.info.backend_pid
-        connection.prepare_threshold = None if self._pooled else 1
-        return connection
+        return pipeline
+
+    def _configure(self, pipeline: Pipeline) -> None:
+        # A pooler gives its clients a made-up process id.
+        pid = pipeline.ask("SELECT pg_backend_pid() AS pid")[0]["pid"]
+        self._pooled = pid != pipeline.connection.info.backend_pid
+        if not self._pooled:
+            pipeline.ask(_CONFIGURE, [False])
+            pipeline.prepares = True
 
     def begin(self, mode: int) -> int:
-        self._committing = False
-        reused = self._connection is not None
-        if self._connection is None:
-            self._connection = self._connect()
-            self._statements = _Statements(self._connection)
+        self._writing, self._committing = bool(mode), False
+        reused = self._pipeline is not None
+        if self._pipeline is None:
+            self._pipeline = self._connect(self._configure)
+            self._statements = _Statements(self._pipeline.ask, self._pipeline.defer)
+        self._pipeline.defer(_BEGIN_WRITE if mode else _BEGIN_READ)
+        if self._pooled:
+            self._pipeline.defer(_CONFIGURE, [True])
         try:
-            cursor = self._statements.cursor.execute(_BEGIN_WRITE if mode else _BEGIN_READ, prepare=False)
-        except psycopg.OperationalError:
-            if not (reused and self._connection.closed):
+            return int(self._pipeline.ask(_NOW)[0]["now"])
+        except psycopg.Error:
+            if not (reused and self._pipeline.connection.closed):
                 raise
-            self.disconnect()  # it broke while it was idle, so nothing is in doubt
-            return self.begin(mode)
-        while cursor.nextset():
-            pass
-        return int(cursor.fetchall()[0][0])
+        self.disconnect()  # it broke while it was idle, so nothing is in doubt
+        return self.begin(mode)
 
     def commit(self, hints: str) -> None:
-        self._committing = True
-        notify = f"NOTIFY {_CHANNEL}, '{hints}'; " if hints else ""
-        self._statements.cursor.execute(notify + "COMMIT", prepare=False)
+        if hints:
+            self._line.defer(_NOTIFY, [hints])
+        self._committing = self._writing
+        self._line.ask("COMMIT")
 
     def rollback(self) -> None:
-        connection = self._connection
-        if connection and connection.info.transaction_status.name in ("INTRANS", "INERROR"):
-            try:
-                connection.rollback()
-                return
-            except psycopg.Error:
-                pass
-        self.disconnect()
+        if self._pipeline and not self._pipeline.roll_back():
+            self.disconnect()
 
     def after_commit(self, hints: str, sync: bool) -> None:
         """The commit has synced and notified."""
 
     def disconnect(self) -> None:
-        if self._connection:
-            self._connection.close()
-            self._connection = None
+        if self._pipeline:
+            self._pipeline.connection.close()
+            self._pipeline = None
 
     def rows(self, sql: str, params: Row) -> list[Row]:
         return self._statements.rows(sql, params)
@@ -274,23 +263,23 @@ class Postgres(Database):
         ):
             return Busy("another transaction holds a lock")
         cause = str(error).strip().partition("\n")[0].rpartition("failed: ")[2].removeprefix("FATAL:").strip()
-        if password := str(self._params.get("password", "")):
-            cause = cause.replace(password, "***").replace(unquote(password), "***")
-        if self._committing:
+        cause = cause.removeprefix("ERROR:").strip()
+        lost = self._pipeline is None
+        if lost and self._committing:
             cause += "; the last write may or may not have been stored"
-        passing = (
-            isinstance(error, psycopg.OperationalError | pg.ReadOnlySqlTransaction)
-            or self._connection is None
-        )
+        passing = lost or isinstance(error, psycopg.OperationalError | pg.ReadOnlySqlTransaction)
+        if isinstance(error, pg.ReadOnlySqlTransaction):
+            with self._lock:
+                self.disconnect()  # after a failover the name may lead to the new primary
         return (StoreUnavailable if passing else StoreError)(f"cannot use {self.location}: {cause}")
 
     def listen(self) -> _Ear | None:
         if self._pooled:
             return None
         try:
-            return _Ear(self._connect())
-        except psycopg.Error as error:
-            raise StoreUnavailable(str(self.explain(error))) from None
+            return _Ear(self._connect(lambda pipeline: pipeline.ask(f"LISTEN {_CHANNEL}")).connection)
+        except psycopg.Error:
+            return None  # a server with no connection to spare still serves by polling
 
     def size(self) -> int:
         sql = """SELECT sum(pg_total_relation_size(oid)) AS n FROM pg_class
@@ -311,10 +300,11 @@ def push_through(connection: Any, job: Row, clock: Clock | None) -> Row:
     if connection.autocommit and connection.info.transaction_status.name == "IDLE":
         with connection.transaction():
             return push_through(connection, job, clock)
-    statements = _Statements(connection)
-    now = statements.rows(f"SELECT {_NOW} AS now", {})[0]["now"]
-    tx = Tx(statements, clock.now_ms() if clock else now)  # type: ignore[arg-type]
-    row = pushing.push(tx, job)
-    tx.flush()
-    statements.rows("SELECT pg_notify(:channel, :hints)", {"channel": _CHANNEL, "hints": tx.hints})
+    with psycopg.RawCursor(connection, row_factory=dict_row) as cursor:
+        statements = _Statements(lambda sql, values: cursor.execute(sql, values).fetchall(), cursor.execute)
+        now = clock.now_ms() if clock else statements.rows(_NOW, {})[0]["now"]
+        tx = Tx(statements, now)  # type: ignore[arg-type]
+        row = pushing.push(tx, job)
+        tx.flush()
+        cursor.execute(_NOTIFY, [tx.hints])
     return row
