@@ -1,0 +1,5 @@
+"""The dashboard and /metrics."""
+
+from runner_web.server import serve
+
+__all__ = ["serve"]
