@@ -1,0 +1,59 @@
+"""Draining a queue on SQLite."""
+
+from bench.draining import peer, pooled, rates, reusing, rq, threaded
+from bench.figures import figure, only
+from bench.processes import peak_mb
+
+
+def fresh(lab):
+    """No-op jobs, a fresh process each, against RQ and multiprocessing."""
+    peaks = []
+    sides = {
+        "runner": (pooled(lab, "noop"), 2000, lambda process: peaks.append(peak_mb(process.pid))),
+        "RQ": (rq(lab, "noop"), 250),
+        "multiprocessing.Pool": (peer(lab, "storeless", "file", "noop", "pool"), 700),
+    }
+    runs, title = rates(lab, sides), "No-op, fresh process"
+    yield figure(title, "jobs/s", only(runs, "runner", "RQ"), at_least=12)
+    yield figure(title, "jobs/s", only(runs, "runner", "multiprocessing.Pool"), at_least=2.5)
+    yield figure("The supervisor's peak resident memory", "MB", {"runner": peaks}, at_most=60)
+
+
+def pandas(lab):
+    """A small pandas job, a fresh process each, against RQ."""
+    runs = rates(lab, {"runner": (pooled(lab, "frame"), 240), "RQ": (rq(lab, "frame"), 120)})
+    yield figure("Small pandas job, fresh process", "jobs/s", runs, at_least=2)
+
+
+def heavy(lab):
+    """An entry that holds 500 MB, against RQ."""
+    runs = rates(lab, {"runner": (pooled(lab, "heavy"), 800), "RQ": (rq(lab, "heavy"), 80)})
+    yield figure("Entry holding 500 MB, fresh process", "jobs/s", runs, at_least=10)
+
+
+def cpu(lab):
+    """Jobs of 50 ms of CPU, against a plain fork loop."""
+    forks = peer(lab, "storeless", "file", "spin", "forks")
+    runs = rates(lab, {"runner": (pooled(lab, "spin"), 50), "a plain fork loop": (forks, 50)})
+    yield figure("50 ms of CPU a job", "jobs/s", runs, at_least=0.95)
+
+
+def reuse(lab):
+    """No-op jobs with --reuse 0, against PgQueuer and Huey."""
+    sides = {
+        "runner": (reusing(lab), 12_000),
+        "PgQueuer": (peer(lab, "with_pgqueuer", "postgres"), 30_000),
+        "PgQueuer at its default batch of 10": (peer(lab, "with_pgqueuer", "postgres", "noop", 10), 8000),
+        "Huey on Redis": (peer(lab, "with_huey", "redis"), 6000),
+        "Huey on SQLite": (peer(lab, "with_huey", "file"), 10_000),
+    }
+    yield figure("No-op, reused processes", "jobs/s", rates(lab, sides), at_least=2)
+
+
+def inline(lab):
+    """No-op jobs on two threads of one process, against Huey on SQLite."""
+    sides = {
+        "runner": (threaded(lab, 2, two_processes=False), 12_000),
+        "Huey on SQLite": (peer(lab, "with_huey", "file", "noop", "thread"), 10_000),
+    }
+    yield figure("No-op, two threads", "jobs/s", rates(lab, sides), at_least=2)

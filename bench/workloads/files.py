@@ -1,0 +1,4 @@
+from bench.workloads import wordcount
+from runner import task
+
+count = task(wordcount.count)
