@@ -15,7 +15,7 @@ from runner.records import JobRecord, QueueStats, Realm, job_record, queue_stats
 from runner.selection import Filters, filters_of, job_number
 from runner.store import control, queries, states, tallies
 from runner.store.location import Location
-from runner.tasks import AnyTask, Task, name_of
+from runner.tasks import AnyTask, Task, checked, name_of
 
 if TYPE_CHECKING:
     from datetime import datetime
@@ -61,7 +61,7 @@ class Jobs:
     ) -> Self:
         """Opens a SQLite file or a postgresql:// URL: by default $RUNNER_DB, else .runner/jobs.db."""
         concurrency = units.count(concurrency, "concurrency")
-        listed = [tasks] if callable(tasks) else builtins.list(tasks)
+        listed = checked(tasks)
         home: Home
         if supervised.SOCKET in os.environ and (
             path is None or Location(path).identity == os.environ.get(supervised.STORE)
@@ -344,7 +344,7 @@ class Jobs:
         ]
 
     def poll(self) -> int:
-        """Recovers expired leases, runs due jobs in this thread until none is left, and counts the attempts."""
+        """Recovers expired leases, runs all due jobs in this thread, and counts the attempts."""
         return self._home.poll()
 
     def check(self) -> None:
@@ -352,7 +352,7 @@ class Jobs:
         self._home.check()
 
     def drain(self, grace: units.Duration | None = None) -> None:
-        """Stops claiming, and ends what still runs after `grace`. Returns at once; safe in a signal handler."""
+        """Stops claiming, and ends what still runs after `grace`. Returns at once, so signal-safe."""
         self._home.drain(None if grace is None else units.duration_ms(grace, "grace"))
 
     def stop(self) -> None:

@@ -42,7 +42,7 @@ class Task(Generic[P, R]):
         functools.update_wrapper(self, function, updated=())
         self.function = function
         self.name = units.name(getattr(function, "__name__", "") if name is None else name, "task name")
-        self.children = _checked(children)
+        self.children = checked(children)
         self.schema, self.durable = schema, bool(durable)
         self.retry_function = retry if callable(retry) else None
         self.options = options.layer(None if callable(retry) else retry, max_attempts, timeout_ms, memory)
@@ -106,7 +106,7 @@ def name_of(task: str | AnyTask) -> str:
 def register(tasks: Iterable[AnyTask], known: dict[str, AnyTask] | None = None) -> dict[str, AnyTask]:
     """The tasks and their descendants by name, checked against one another and against `known`."""
     found: dict[str, AnyTask] = {}
-    waiting = list(_checked(tasks))
+    waiting = list(checked(tasks))
     for each in waiting:
         other = found.get(each.name) or (known or {}).get(each.name) or each
         if other is not each:
@@ -119,12 +119,12 @@ def register(tasks: Iterable[AnyTask], known: dict[str, AnyTask] | None = None) 
     return found
 
 
-def _checked(tasks: Any) -> tuple[AnyTask, ...]:
+def checked(tasks: Any) -> tuple[AnyTask, ...]:
     listed = (tasks,) if callable(tasks) or isinstance(tasks, str) else tuple(tasks)
     for each in listed:
         if not isinstance(each, Task):
             raise ValueError(f"{units.shown(each)} is not a task; decorate the function with @task")
-    return listed  # type: ignore[return-value]
+    return listed
 
 
 def _shape(function: Any, name: str) -> tuple[int, bool]:
@@ -140,12 +140,12 @@ def _shape(function: Any, name: str) -> tuple[int, bool]:
 
         every = inspect.signature(function).parameters.values()
         positional = [p for p in every if p.kind <= p.POSITIONAL_OR_KEYWORD]
-        names, required = [p.name for p in positional], sum(p.default is p.empty for p in positional)
+        names, required = tuple(p.name for p in positional), sum(p.default is p.empty for p in positional)
         open_ended = any(p.kind is p.VAR_POSITIONAL for p in every)
         is_async = inspect.iscoroutinefunction(inspect.unwrap(function))
     if required > 2:
         raise ValueError(f"task {name} must take (), (input) or (input, ctx), not ({', '.join(names)})")
     # A second parameter with a default is the function's own, unless it is called ctx.
-    if required == 2 or list(names[1:2]) == ["ctx"]:
+    if required == 2 or names[1:2] == ("ctx",):
         return 2, is_async
     return int(bool(names or open_ended)), is_async

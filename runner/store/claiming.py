@@ -11,7 +11,8 @@ from runner.store.tx import BRIEF, Row, Tx
 WAKE_CHUNK = 2000
 _LEAN = f"{BRIEF}, priority, run_at, attempts, runs, options, waiting_on, folders, input"
 _LANES = """SELECT queue, task, batch, n FROM tallies
-            WHERE state = 'ready' AND n <> 0 AND NOT EXISTS (SELECT 1 FROM paused WHERE paused.queue = tallies.queue)"""
+            WHERE state = 'ready' AND n <> 0
+              AND NOT EXISTS (SELECT 1 FROM paused WHERE paused.queue = tallies.queue)"""
 # A cancelled job keeps its lease until it has stopped. Its retry, and its key's next holder, wait.
 _PICK = """SELECT {columns} FROM jobs j
            WHERE state = 'ready' AND queue = :queue AND {lane} AND claimed_by IS NULL
@@ -47,13 +48,14 @@ class Offer(NamedTuple):
 
 def wake(tx: Tx) -> int | None:
     """Makes due jobs ready. Returns when the next falls due, which is the past if some remain."""
-    sql = f"SELECT {BRIEF}, wake_at FROM jobs WHERE wake_at <= :now ORDER BY wake_at LIMIT :n FOR UPDATE SKIP LOCKED"
+    sql = f"""SELECT {BRIEF}, wake_at FROM jobs WHERE wake_at <= :now
+              ORDER BY wake_at LIMIT :n FOR UPDATE SKIP LOCKED"""
     due = tx.rows(sql, now=tx.now, n=WAKE_CHUNK)
     for job in due:
         tx.change(job, state=states.READY, run_at=job["wake_at"], wake_at=None)
     if len(due) == WAKE_CHUNK:
         return tx.now
-    at: int | None = tx.value("SELECT min(wake_at) FROM jobs WHERE wake_at IS NOT NULL")
+    at: int | None = tx.value("SELECT wake_at FROM jobs WHERE wake_at IS NOT NULL ORDER BY wake_at LIMIT 1")
     return None if at is None else max(at, tx.now + 1)
 
 

@@ -112,8 +112,8 @@ def errors(tx: Tx, filters: Row, limit: int) -> list[Row]:
         f" AND {column} = :{column}" for column in ("queue", "task", "batch") if column in filters
     )
     groups = tx.rows(
-        f"""SELECT reason, error_site, task, count(*) AS n, count(*) FILTER (WHERE state = 'dead' OR state = 'error')
-                AS final, max(id) AS example
+        f"""SELECT reason, error_site, task, count(*) AS n, max(id) AS example,
+                count(*) FILTER (WHERE state = 'dead' OR state = 'error') AS final
             FROM jobs WHERE reason IS NOT NULL {terms}
             GROUP BY reason, error_site, task ORDER BY n DESC, example DESC LIMIT :limit""",
         **filters,

@@ -12,9 +12,11 @@ LEASED = f"{BRIEF}, claimed_by, runs, attempts, settings"
 _LOCK = f"SELECT {LEASED} FROM jobs WHERE id = :id FOR UPDATE"
 _UNLEASED = {"claimed_by": None, "claimed_until": None, "doomed": None}
 NO_ERROR = {"error": None, "reason": None, "error_site": None}
-_HISTORY = """INSERT INTO attempts (job, number, outcome, error, host, pid, started_at, finished_at, cpu_ms, peak_memory)
-              SELECT id, runs, :outcome, :error, host, pid, started_at, :now, :cpu_ms, :peak_memory
-              FROM jobs WHERE id = :id"""
+_HISTORY = """
+    INSERT INTO attempts
+        (job, number, outcome, error, host, pid, started_at, finished_at, cpu_ms, peak_memory)
+    SELECT id, runs, :outcome, :error, host, pid, started_at, :now, :cpu_ms, :peak_memory
+    FROM jobs WHERE id = :id"""
 
 
 class Finished(NamedTuple):

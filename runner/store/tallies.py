@@ -11,13 +11,14 @@ _LANE = ("queue", "task", "batch")
 _UNFINISHED = [states.READY, states.RUNNING, states.RETRYING, states.SLEEPING, states.JOINING]
 
 
-def _where(filters: Row) -> str:
-    return "".join(f" AND {column} = :{column}" for column in _LANE if column in filters)
+def _where(filters: Row, suffix: str = "") -> str:
+    return "".join(f" AND {column}{suffix} = :{column}" for column in _LANE if column in filters)
 
 
 def _stored(tx: Tx, filters: Row, wanted: list[str]) -> list[Row]:
     sql = f"""SELECT state, queue, task, batch, CAST(sum(n) AS BIGINT) AS n FROM tallies
-              WHERE state = ANY(:wanted) {_where(filters)} GROUP BY state, queue, task, batch HAVING sum(n) <> 0"""
+              WHERE state = ANY(:wanted) {_where(filters)}
+              GROUP BY state, queue, task, batch HAVING sum(n) <> 0"""
     return tx.rows(sql, **filters, wanted=wanted)
 
 
@@ -35,10 +36,10 @@ def count(tx: Tx, filters: Row) -> list[Row]:
     for row in rows:
         if row["state"] == states.READY:
             row["oldest"] = _oldest(tx, row)
-    # Jobs that are due, though no worker has yet moved them.
+    # Jobs that are due, though no worker has yet moved them. "|| ''" holds a planner to the timers' index.
+    lane = _where(filters, " || ''")
     sql = f"""SELECT state, queue, task, coalesce(batch, '') AS batch, count(*) AS n, min(wake_at) AS oldest
-              FROM jobs WHERE wake_at <= :now AND state || '' <> 'sleeping' {_where(filters).replace(" =", " || '' =")}
-              GROUP BY 1, 2, 3, 4"""
+              FROM jobs WHERE wake_at <= :now AND state || '' <> 'sleeping' {lane} GROUP BY 1, 2, 3, 4"""
     for due in tx.rows(sql, **filters, now=tx.now):
         rows += [{**due, "state": states.READY}, {**due, "n": -due["n"], "oldest": None}]
     return rows
