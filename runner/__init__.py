@@ -25,7 +25,7 @@ _MODULES = {
     "StoreUnavailable LeaseLost JobFailed NonRetryableJobError SignalTimeout",
     "foreground": "call",
     "progress": "Progress printable",
-    "units": "format_duration format_size",
+    "units": "duration_ms size_bytes format_duration format_size",
     "values": "parse_json to_json check_value",
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
@@ -78,8 +78,10 @@ if TYPE_CHECKING:
     from runner.summaries import WorkerSummary as WorkerSummary
     from runner.tasks import Task as Task
     from runner.tasks import task as task
+    from runner.units import duration_ms as duration_ms
     from runner.units import format_duration as format_duration
     from runner.units import format_size as format_size
+    from runner.units import size_bytes as size_bytes
     from runner.values import check_value as check_value
     from runner.values import parse_json as parse_json
     from runner.values import to_json as to_json

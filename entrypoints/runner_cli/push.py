@@ -1,0 +1,32 @@
+"""runner push"""
+
+from typing import Any
+
+import click
+
+import runner
+from runner_cli import options, text
+
+
+@click.command()
+@click.argument("task")
+@click.argument("input", required=False, metavar="[JSON]")
+@options.pushing
+@click.option("--key", help="While a job with this key is active in the queue, push no other.")
+@click.option("--wait", is_flag=True, help="Wait for the job, and print its result in place of its id.")
+@options.reporting
+def push(task: str, input: str | None, wait: bool, db: str | None, as_json: bool, **chosen: Any) -> int:
+    """Add one job, and print its id. A JSON of - is read from stdin.
+
+    \b
+    Example:
+      runner push ingest '"data/a.csv"' --timeout 10m --wait
+    """
+    value = options.json_argument(input)
+    with runner.Jobs.open(db, service=False) as jobs:
+        job = jobs.push(task, value, **chosen)
+        if wait:
+            text.say(f"waiting for job {job.id}")
+            return text.outcome(jobs.wait(job.id), as_json)
+    text.emit(job) if as_json else text.out(job.id)
+    return 0
