@@ -1,5 +1,8 @@
 """Aids for testing your own tasks."""
 
 from runner.testing.clock import ManualClock
+from runner.testing.crashes import crash_test
+from runner.testing.files import read_files
+from runner.testing.report import CrashReport, CrashTestFailed
 
-__all__ = ["ManualClock"]
+__all__ = ["CrashReport", "CrashTestFailed", "ManualClock", "crash_test", "read_files"]

@@ -3,6 +3,8 @@
 from datetime import UTC, datetime
 
 from runner import units
+from runner.store import claiming, ops
+from runner.store.database import Database
 
 
 class ManualClock:
@@ -22,3 +24,12 @@ class ManualClock:
 
     def set(self, instant: datetime) -> None:
         self._ms: int = units.instant_ms(instant)
+
+
+def skip_to_next_timer(database: Database, clock: ManualClock) -> bool:
+    """Moves the clock to the next sleep, retry or delay, and wakes its job. False if there is none."""
+    at = database.transact(ops.WRITE, claiming.wake)
+    if at is not None:
+        clock._ms = max(clock._ms, at)
+        database.transact(ops.WRITE, claiming.wake)
+    return at is not None

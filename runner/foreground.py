@@ -1,0 +1,61 @@
+"""Running one task here and now, on a throwaway store."""
+
+from __future__ import annotations
+
+import os
+import sys
+import tempfile
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from runner import entries, tasks
+from runner.errors import EntryError
+from runner.jobs import Jobs
+from runner.records import JobRecord
+from runner.service.local import LocalHome
+from runner.testing.clock import ManualClock, skip_to_next_timer
+
+
+def call(
+    entry: str | os.PathLike[str],
+    input: Any = None,
+    *,
+    task: str | None = None,
+    signals: Iterable[tuple[str, Any]] = (),
+    on_error: Callable[[BaseException], None] | None = None,
+) -> JobRecord:
+    """Makes one attempt at the entry's task, in this thread. Durable sleeps take no time."""
+    located = entries.pinned(entries.locate(entry))
+    if not os.path.isabs(located[0]):
+        sys.path.insert(0, os.getcwd())
+    roots = entries.load(located)
+    known = tasks.register(roots)
+    name = only_task([each.name for each in roots], entry) if task is None or located[1] else task
+    if name not in known:
+        raise EntryError(f"the entry has no task {name!r}; it has: {', '.join(known)}")
+    clock = ManualClock()
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Jobs.open(
+            os.path.join(folder, "jobs.db"), tasks=roots, service=False, clock=clock, retry="0s"
+        ) as jobs,
+    ):
+        home = jobs._home
+        assert isinstance(home, LocalHome)
+        id = jobs.push(name, input, max_attempts=1).id
+        for signal, payload in signals:
+            jobs.signal(id, signal, payload)
+        while True:
+            home.poll(on_error)
+            job = jobs.get(id)
+            assert job
+            if job.status.terminal or not skip_to_next_timer(home.database, clock):
+                return job
+
+
+def only_task(names: list[str], entry: str | os.PathLike[str]) -> str:
+    if len(set(names)) > 1:
+        raise EntryError(
+            f"the entry has several tasks ({', '.join(names)}); pick one, as in {entry}:{names[0]}"
+        )
+    return names[0]
