@@ -73,7 +73,7 @@ def main():
         setting = {"machine": machine.machine(), "peers": machine.rivals()}
         for name, text in (setting["machine"] | setting["peers"]).items():
             print(f"{name:<14} {text}")
-        for name in options.names or DEFAULT:
+        for name in dict.fromkeys(options.names or DEFAULT):
             results[name] = run(name, lab)
             if options.json:
                 merge(options.json, setting, results)

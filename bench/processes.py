@@ -47,6 +47,10 @@ def timed(function, *arguments):
     return time.monotonic() - start, value
 
 
+def command_ms(command):
+    return timed(output, command)[0] * 1000
+
+
 def expect(found, wanted, what):
     if found != wanted:
         raise RuntimeError(f"{what}: expected {str(wanted)[:200]}, found {str(found)[:200]}")

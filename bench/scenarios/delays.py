@@ -8,7 +8,7 @@ from statistics import median
 from bench import servers
 from bench.draining import pooled, rq
 from bench.figures import figure, only
-from bench.processes import ROOT, RUNNER, Process, calling, output, timed, workers
+from bench.processes import ROOT, RUNNER, Process, calling, command_ms, timed, workers
 from runner import Jobs
 
 
@@ -74,10 +74,6 @@ def restart(lab):
             return (process.stamps(path, 4)[-1][0] - start) * 1000
 
     yield figure("Rerun after kill -9 of the worker", "ms", lab.race({"runner": measure}), at_most=1000)
-
-
-def command_ms(command):
-    return timed(output, command)[0] * 1000
 
 
 def commands(lab):

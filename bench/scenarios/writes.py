@@ -118,7 +118,7 @@ def payloads(lab):
         actions = {
             "input": lambda count: result(jobs, "consume", [RECORD] * count),
             "result": lambda count: len(result(jobs, "produce", count)),
-            "JSON alone": lambda count: len(json.loads(json.dumps([RECORD] * count))),
+            "JSON alone": lambda count: len(json.loads(json.dumps([RECORD] * count, separators=(",", ":")))),
         }
         runs = {}
         for mb, rounds in ((1, None), (10, None), (60, 1)):
