@@ -105,6 +105,34 @@ def database(server_url):
 
 
 @contextmanager
+def pgbouncer(url):
+    """The URL of the same database through PgBouncer, in transaction mode with two server connections."""
+    target, folder, port = urlsplit(url), server_folder(), free_port()
+    with open(f"{folder}/pgbouncer.ini", "w") as config:
+        config.write(
+            f"[databases]\n* = host={target.hostname} port={target.port} user={target.username}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            "auth_type = any\npool_mode = transaction\ndefault_pool_size = 2\nserver_round_robin = 1\n"
+        )
+    with subprocess.Popen([pgbouncer_program(), "--quiet", config.name], **unprivileged()) as server:
+        try:
+            await_port(port, server)
+            yield at_port(url, port)
+        finally:
+            server.kill()
+            shutil.rmtree(folder)
+
+
+def pgbouncer_program():
+    return shutil.which("pgbouncer") or shutil.which("pgbouncer", path="/usr/sbin")
+
+
+def at_port(url, port):
+    parts = urlsplit(url)
+    return parts._replace(netloc=f"{parts.username}@127.0.0.1:{port}").geturl()
+
+
+@contextmanager
 def redis():
     """The port of a Redis with its default settings."""
     port = free_port()

@@ -72,6 +72,7 @@ def fan_out(tx: Tx, call: Row, child: Row, inputs: list[str]) -> Row | None:
         return step
     after = tx.value("SELECT max(id + 0) FROM jobs WHERE parent_id = :job", **call) or 0
     ids = pushing.push_many(tx, {**child, "parent_id": call["job"]}, inputs, "parent_id", after)
+    after = ids[0] - 1 if ids else after  # a tight span, since `join` may walk it
     return _close(tx, step, encode({"children": len(ids), "after": after, "last": ids[-1] if ids else after}))
 
 

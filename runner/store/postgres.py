@@ -56,6 +56,17 @@ _SETTINGS = {
 _CONFIGURE = "SELECT " + ", ".join(
     f"set_config('{name}', '{value}', $1)" for name, value in _SETTINGS.items()
 )
+_TUNING = [
+    "ALTER TABLE payloads ALTER body SET STORAGE EXTERNAL",  # compressing costs more than it saves
+    # Claims step over dead index entries until a vacuum, which by default waits for a fifth of the table.
+    """ALTER TABLE jobs SET (autovacuum_vacuum_scale_factor = 0.01, autovacuum_vacuum_threshold = 10000,
+                             vacuum_index_cleanup = true)""",
+    # Told that one batch or parent fills the table, the planner would look for any other by walking the ids.
+    *(
+        f"ALTER TABLE jobs ALTER {column} SET STATISTICS 0"
+        for column in ("batch", "parent_id", "schedule_id")
+    ),
+]
 _BEGIN_WRITE = "BEGIN ISOLATION LEVEL READ COMMITTED"
 _BEGIN_READ = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
 _PARAMETER = re.compile(r"(?<![:\w]):([a-z_]+)")
@@ -188,7 +199,7 @@ class Postgres(Database):
             "SET LOCAL search_path = runner",
             "CREATE TABLE IF NOT EXISTS store_format AS SELECT 0 AS version",
             *schema.statements(applied, _WORDS),
-            "ALTER TABLE payloads ALTER body SET STORAGE EXTERNAL",  # compressing costs more than it saves
+            *_TUNING,
             f"UPDATE store_format SET version = {len(schema.MIGRATIONS)}",
         ]
         for statement in script:

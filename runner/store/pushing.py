@@ -52,12 +52,16 @@ def push_many(tx: Tx, job: Row, inputs: list[str], family: str, after: int) -> l
     short = [text if len(text) <= INLINE else "" for text in inputs] if large else inputs
     sql = f"INSERT INTO jobs ({', '.join(row)}, input) SELECT :{', :'.join(row)}, value FROM TEXTS(:inputs)"
     tx.rows(sql, **row, inputs=short)
-    sql = f"SELECT min(id) AS first, max(id) AS last FROM jobs WHERE {family} = :family AND id > :after"
+    # "+ 0" keeps a planner from walking the whole table in order of id.
+    added = (
+        "batch = :family AND id > :after" if family == "batch" else "parent_id = :family AND id + 0 > :after"
+    )
+    sql = f"SELECT min(id + 0) AS first, max(id + 0) AS last FROM jobs WHERE {added}"
     span = tx.rows(sql, family=row[family], after=after)[0]
     if inputs and span["last"] - span["first"] + 1 == len(inputs):
         ids = list(range(span["first"], span["last"] + 1))
     else:
-        sql = f"SELECT id FROM jobs WHERE {family} = :family AND id > :after ORDER BY id"
+        sql = f"SELECT id FROM jobs WHERE {added} ORDER BY id + 0"
         ids = [found["id"] for found in tx.rows(sql, family=row[family], after=after)]
     if large:
         pairs = zip(ids, inputs, strict=True)
