@@ -79,7 +79,8 @@ def _import_file(path: str) -> ModuleType:
         parts.insert(0, package)
     with open(path, "rb") as file:
         relative_levels = max(map(len, re.findall(rb"(?m)^\s*from\s+(\.+)", file.read())), default=0)
-    _reach(folder, first=root == folder)
+    # First on the path, an entry such as email.py would hide the standard library's module.
+    _reach(folder, first=root == folder and not _is_taken([stem], folder, path))
     # A folder without __init__.py serves as a package when imports need one, or the name is taken.
     while root != "/" and (len(parts) <= relative_levels or _is_taken(parts, root, path)):
         root, package = os.path.split(root)

@@ -4,18 +4,22 @@ A forked child pays for every page that it touches, so its path is short, and wh
 once in the slot is done there.
 """
 
+import _io
 import _thread
 import atexit
 import faulthandler
+import gc
 import os
+import stat
 import sys
-from collections.abc import Callable
-from typing import NoReturn
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
 
-from runner_pool import boot, frames, procs, signals
+from runner_pool import boot, frames, procs, signals, sources
 
 # Not 0, so that the slot can tell it from a handler that exits.
 CLEAN_EXIT = 117
+_BUFFERED = (_io.TextIOWrapper, _io.BufferedWriter, _io.BufferedRandom)
 
 
 def prepare(stack_sink: int) -> None:
@@ -40,10 +44,22 @@ def _report_stacks(sink: int) -> None:
     faulthandler.register(signals.DUMP, sink)
 
 
-def flush() -> None:
+def open_files() -> list[Any]:
+    """Those whose buffers `os._exit` would lose. A forked child finds only the ones that it opened."""
+    return [each for each in gc.get_objects() if issubclass(type(each), _BUFFERED) and _is_on_disk(each)]
+
+
+def _is_on_disk(file: Any) -> bool:
+    try:
+        return stat.S_ISREG(os.fstat(file.fileno()).st_mode)  # flushing a pipe could block for ever
+    except Exception:
+        return False
+
+
+def flush(files: Sequence[Any]) -> None:
     logging = sys.modules.get("logging")
     handlers = [reference() for reference in reversed(logging._handlerList)] if logging else []
-    for stream in (*handlers, sys.stdout, sys.stderr):
+    for stream in (*handlers, *files, sys.stdout, sys.stderr):
         try:
             stream.flush()
         except Exception:
@@ -58,33 +74,54 @@ def tmp_is_empty(path: str) -> bool:
 
 
 class Forked:
-    def __init__(self, handler: boot.Handler, reuse: int, freshen: Callable[[], None] | None) -> None:
-        self._handler, self._reuse, self._freshen = handler, reuse, freshen
+    def __init__(
+        self, handler: boot.Handler, reuse: int, freshen: Callable[[], None] | None, files: list[Any]
+    ) -> None:
+        self._handler, self._reuse, self._freshen, self._files = handler, reuse, freshen, files
 
     def run(self, fd: int, base: int) -> NoReturn:
         if self._freshen:
             self._freshen()
         signals.release()
-        _serve(frames.Channel(fd), self._handler, self._reuse, base)
+        _serve(frames.Channel(fd), self._handler, self._reuse, base, self._files)
 
 
 def main() -> NoReturn:
     """A spawned child, which loads the user's code for itself."""
-    _, config, (fd, stack_sink) = boot.arguments()
+    folder, config, (fd, stack_sink) = boot.arguments()
     signals.shield()
     signals.release()
     _report_stacks(stack_sink)
+    sources.restore(folder)
+    # The template has shown what the import prints. Here it could end up in the last call's log.
+    output, null = os.dup(1), os.open(os.devnull, os.O_WRONLY)
+    _redirect(null)
     try:
         _, handler = boot.load(config)
+        flush(files := open_files())
     except Exception as error:
-        sys.exit(str(error))
-    flush()
-    supervisor = frames.Channel(fd)
-    supervisor.send((frames.READY, procs.resident(os.getpid()), _usage(0)[0]))
-    _serve(supervisor, handler, config["reuse"], 0)
+        _redirect(output)
+        print(error)
+        os._exit(1)  # without waiting for any thread that the import started
+    _redirect(output)
+    gc.freeze()
+    supervisor, pid = frames.Channel(fd), os.getpid()
+    try:
+        supervisor.send((frames.READY, pid, procs.resident(pid), _usage(0)[0]))
+        _serve(supervisor, handler, config["reuse"], 0, files)
+    except (EOFError, ConnectionError):
+        os._exit(1)
 
 
-def _serve(supervisor: frames.Channel, handler: boot.Handler, reuse: int, base: int) -> NoReturn:
+def _redirect(fd: int) -> None:
+    os.dup2(fd, 1)
+    os.dup2(fd, 2)
+    os.close(fd)
+
+
+def _serve(
+    supervisor: frames.Channel, handler: boot.Handler, reuse: int, base: int, files: list[Any]
+) -> NoReturn:
     pid = os.getpid()
     spotless = None if reuse == 1 else _spot_check()
     while True:
@@ -94,7 +131,7 @@ def _serve(supervisor: frames.Channel, handler: boot.Handler, reuse: int, base: 
         reuse -= 1
         if not (reuse and spotless and spotless()):
             break
-        flush()
+        flush(files)
         supervisor.send((frames.STAYING, reply, *_usage(base)))
     lingers = _thread._count() > 0 or atexit._ncallbacks() > 0
     supervisor.send((frames.LEAVING, reply, lingers))
@@ -102,15 +139,21 @@ def _serve(supervisor: frames.Channel, handler: boot.Handler, reuse: int, base: 
         if threading := sys.modules.get("threading"):
             threading._shutdown()
         atexit._run_exitfuncs()
-    flush()
+    flush(files + open_files())
     os._exit(CLEAN_EXIT)
 
 
 def _spot_check() -> Callable[[], bool]:
     """Whether a call left nothing behind. If it did, the process ends and the slot clears up."""
     own, siblings = procs.child_counter(os.getpid()), procs.child_counter(os.getppid())
-    tmp, before = os.environ["TMPDIR"], (_thread._count(), atexit._ncallbacks(), own(), 1)
-    return lambda: (_thread._count(), atexit._ncallbacks(), own(), siblings()) == before and tmp_is_empty(tmp)
+    tmp = os.environ["TMPDIR"]
+
+    def state() -> tuple[object, ...]:
+        here = os.stat(".")
+        return _thread._count(), atexit._ncallbacks(), own(), here.st_dev, here.st_ino
+
+    before = state()
+    return lambda: state() == before and siblings() == 1 and tmp_is_empty(tmp)
 
 
 def _usage(base: int) -> tuple[int, int]:

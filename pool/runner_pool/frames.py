@@ -25,7 +25,7 @@ LIMIT = 7  # child's pid, call number, seconds or None, bytes or None, bytes it 
 KILL = 8  # child's pid, call number
 ENDED = 9  # exit code, cause, call number, CPU ms, peak bytes, stack, next child's pid or None
 # supervisor <-> child
-READY = 10  # bytes in use, CPU ms so far; only a spawned child sends it
+READY = 10  # its pid, bytes in use, CPU ms so far; only a spawned child sends it
 CALL = 11  # request
 LEAVING = 12  # reply, whether threads or exit hooks may keep it alive
 STAYING = 13  # reply, CPU ms so far, peak bytes

@@ -6,7 +6,7 @@ it. It holds the supervisor's locks until then, so nobody takes over a job that 
 
 import os
 
-from runner_pool import boot, frames, procs, signals, template
+from runner_pool import boot, frames, procs, scratch, signals, slot, template
 
 
 def main() -> None:
@@ -21,18 +21,16 @@ def main() -> None:
         template.start(folder, config, template_fd)
     os.close(template_fd)
     try:
-        _watch(frames.Channel(lifeline), template_pid)
+        _watch(frames.Channel(lifeline), template_pid, folder)
     except (EOFError, ConnectionError):
         pass
     finally:
         procs.kill_descendants()
-        from runner_pool.scratch import remove
-
-        remove(folder)
+        scratch.remove(folder)
     os._exit(0)
 
 
-def _watch(supervisor: frames.Channel, template_pid: int) -> None:
+def _watch(supervisor: frames.Channel, template_pid: int, folder: str) -> None:
     signals.announce_input(supervisor.fd)
     while True:
         signals.next_event()
@@ -47,6 +45,7 @@ def _watch(supervisor: frames.Channel, template_pid: int) -> None:
                 for _, dead_slot, live_slots in supervisor.read():
                     procs.await_orphans(dead_slot)
                     procs.kill_descendants(spare={template_pid, *live_slots})
+                    scratch.remove(slot.tmp_of(folder, dead_slot))
                     supervisor.send((frames.SWEPT, dead_slot))
         except BlockingIOError:
             pass

@@ -51,6 +51,7 @@ class Place:
         self._number = self._cpu_before = self._memory_before = 0
         self._limited = False
         self._reply: Any = None
+        self._ready: frames.Message | None = None
 
     def far_ends(self) -> list[int]:
         """The slot's descriptors, which the caller must close."""
@@ -121,12 +122,14 @@ class Place:
             self._cpu_before = cpu_ms
             self._generation.on_idle(self)
         elif kind == frames.READY:
-            _, self._memory_before, self._cpu_before = message
-            while not self.pid and self._control.read():
-                pass
-            while self._read_output():
-                pass
-            self.loading = False
+            self._ready = message
+            self._admit()
+
+    def _admit(self) -> None:
+        """A spawned child is ready once it and its slot have both said so, in either order."""
+        if self.loading and self._ready and self._ready[1] == self.pid:
+            _, _, self._memory_before, self._cpu_before = self._ready
+            self.loading, self._ready = False, None
             self._generation.on_idle(self)
 
     def _from_slot(self, message: frames.Message) -> None:
@@ -152,6 +155,7 @@ class Place:
         self.pid, self._limited = pid, False
         if self._generation.spawns:
             self.loading, self.idle_output = True, b""
+            self._admit()
         else:
             self.loading, self._cpu_before = False, 0
             self._generation.on_idle(self)

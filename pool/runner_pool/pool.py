@@ -60,13 +60,15 @@ class Pool:
     def closed(self) -> bool:
         return self._closing and not self._generations
 
-    def free(self) -> list[Place]:
-        """The places that could take a call now. `call` uses them in this order."""
-        return self._serving.idle[: self.spec.size - self._busy] if self._serving else []
+    def free(self) -> list[int]:
+        """The pid of each child that could take a call now."""
+        idle = self._serving.idle if self._serving else []
+        return [place.pid for place in idle[: self.spec.size - self._busy]]
 
-    def call(self, owner: Any, request: Any, seconds: float | None, memory: int | None) -> Place:
+    def call(self, pid: int, owner: Any, request: Any, seconds: float | None, memory: int | None) -> Place:
         assert self._serving
-        place = self._serving.idle.pop(0)
+        place = next(place for place in self._serving.idle if place.pid == pid)
+        self._serving.idle.remove(place)
         self._busy += 1
         place.call(owner, request, seconds, memory)
         return place

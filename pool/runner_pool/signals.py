@@ -6,6 +6,7 @@ would inherit that, and could not be terminated.
 """
 
 import _signal as raw  # type: ignore[import-not-found]  # `signal` would wrap each result in an enum
+import _thread
 import fcntl
 import os
 import sys
@@ -17,27 +18,38 @@ DUMP = raw.SIGURG
 CHILD_ENDED, READABLE = raw.SIGCHLD, raw.SIGIO
 
 _forking = False
+_masks: dict[int, set[int]] = {}  # of the threads that are forking a job's subprocess
 
 
 def _carry_on(*_: object) -> None:
     pass
 
 
+def _hold_stops() -> None:
+    # Or a terminate() just after the fork would reach the subprocess while it has the shield.
+    if not _forking:
+        _masks[_thread.get_ident()] = raw.pthread_sigmask(raw.SIG_BLOCK, STOPS)
+
+
+def _release_stops() -> None:
+    if not _forking:
+        raw.pthread_sigmask(raw.SIG_SETMASK, _masks.pop(_thread.get_ident(), ()))
+
+
 def _restore_defaults() -> None:
-    global _forking
     if _forking:
-        _forking = False
         return
     for stop in STOPS:
         if raw.getsignal(stop) is _carry_on:
             raw.signal(stop, raw.default_int_handler if stop == raw.SIGINT else raw.SIG_DFL)
+    _release_stops()
 
 
 def shield() -> None:
     for stop in STOPS:
         raw.signal(stop, _carry_on)
         raw.siginterrupt(stop, False)
-    os.register_at_fork(after_in_child=_restore_defaults)
+    os.register_at_fork(before=_hold_stops, after_in_parent=_release_stops, after_in_child=_restore_defaults)
 
 
 def fork() -> int:

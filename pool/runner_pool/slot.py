@@ -10,12 +10,16 @@ import sys
 import time
 from typing import Any
 
-from runner_pool import boot, child, frames, procs, signals
+from runner_pool import boot, child, frames, procs, scratch, signals
 
 _MEMORY_POLL = 0.02
 # Writing to inherited pages raises private memory but not resident memory, so look now and then.
 _PRIVATE_POLL = 1.0
 _DUMP_WAIT = 0.2
+
+
+def tmp_of(folder: str, slot_pid: int) -> str:
+    return os.path.join(folder, str(slot_pid))
 
 
 class Slot:
@@ -39,7 +43,7 @@ class Slot:
             os.set_blocking(fd, False)
         for fd in (control, calls):
             os.set_inheritable(fd, False)
-        self._tmp = os.environ["TMPDIR"] = os.path.join(folder, str(os.getpid()))
+        self._tmp = os.environ["TMPDIR"] = tmp_of(folder, os.getpid())
         os.makedirs(self._tmp, 0o700, exist_ok=True)
         if forked:
             child.prepare(self._stack_sink)
@@ -61,6 +65,7 @@ class Slot:
             peak = max(self._peak, usage.ru_maxrss * procs.MAXRSS_UNIT - self._base)
             report = (frames.ENDED, code, self._cause, self._call, cpu_ms, peak)
             if code != child.CLEAN_EXIT or self._cause:
+                scratch.remove(self._tmp)
                 self._control.send((*report, self._read_stack(), None))
                 return
             self._control.send((*report, "", self._start_child()))
@@ -160,10 +165,8 @@ class Slot:
         else:
             procs.kill_descendants()
         if not child.tmp_is_empty(self._tmp):
-            from runner_pool.scratch import remove
-
-            remove(self._tmp)
-            os.mkdir(self._tmp, 0o700)
+            scratch.remove(self._tmp)
+            os.makedirs(self._tmp, 0o700, exist_ok=True)
 
     def _read_stack(self) -> str:
         try:

@@ -5,9 +5,10 @@ import atexit
 import gc
 import os
 import sys
+import time
 from typing import NoReturn
 
-from runner_pool import boot, child, forksafety, frames, hugepages, procs, signals, slot
+from runner_pool import boot, child, forksafety, frames, hugepages, procs, signals, slot, sources
 from runner_pool.seeds import Seeds
 
 _FD_SIZE = 4
@@ -16,7 +17,7 @@ _FD_SIZE = 4
 def start(folder: str, config: boot.Config, fd: int) -> NoReturn:
     supervisor = frames.Channel(fd)
     env, cwd, own_fds = dict(os.environ), os.getcwd(), forksafety.open_fds()
-    seeds = Seeds()
+    seeds, started = Seeds(), time.time()
     signals.release()
     try:
         with seeds:
@@ -24,23 +25,27 @@ def start(folder: str, config: boot.Config, fd: int) -> NoReturn:
     except BaseException as error:
         supervisor.send((frames.BROKEN, str(error)))
         _leave()
-    child.flush()
+    child.flush(child.open_files())  # or each child would write the same buffers again
     signals.hold()
     reason = None
     if config["start"] is None:
         reason = forksafety.hazard(own_fds) or seeds.hazard()
     spawns = reason is not None or config["start"] == "spawn"
     if spawns:
+        sources.save(folder)
+    sources.distrust_new_bytecode(started)
+    if spawns:
         # Becoming a bare interpreter lets go of the entry's threads, connections and memory.
-        atexit._run_exitfuncs()
+        _run_exit_hooks()
         supervisor.send((frames.LOADED, description, reason, True))
         os.chdir(cwd)
         boot.become("template", config, folder, env, fd)
     gc.collect()
+    forked = child.Forked(handler, config["reuse"], seeds.freshener(), child.open_files())
     gc.freeze()  # or a child's first collection would copy every page
     hugepages.collapse_heap()
     supervisor.send((frames.LOADED, description, None, False))
-    _serve(folder, config, fd, child.Forked(handler, config["reuse"], seeds.freshener()))
+    _serve(folder, config, fd, forked)
 
 
 def main() -> NoReturn:
@@ -77,7 +82,12 @@ def _serve(folder: str, config: boot.Config, fd: int, forked: child.Forked | Non
             os.close(each)
 
 
-def _leave() -> NoReturn:
+def _run_exit_hooks() -> None:
     atexit._run_exitfuncs()
-    child.flush()
+    gc.unfreeze()
+    child.flush(child.open_files())
+
+
+def _leave() -> NoReturn:
+    _run_exit_hooks()
     os._exit(0)

@@ -97,7 +97,7 @@ class Pooled(Executor):
     def free(self) -> list[int]:
         if self._failed_for_good and self._is_halted():
             return []
-        return [place.pid for place in self._pool.free()]
+        return self._pool.free()
 
     def start(self, run: Run) -> None:
         job = run.job
@@ -109,9 +109,8 @@ class Pooled(Executor):
         limits = options.settings(job["settings"])
         seconds = limits["timeout_ms"] and limits["timeout_ms"] / 1000
         text, job["input"] = job["input"], None
-        run.handle = self._pool.call(
-            run, (run.lease, job["task"], text, job if task["sees_job"] else None), seconds, limits["memory"]
-        )
+        request = run.lease, job["task"], text, job if task["sees_job"] else None
+        run.handle = self._pool.call(job["pid"], run, request, seconds, limits["memory"])
         if self._chaos:
             self._chaos.started(run)
 

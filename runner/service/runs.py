@@ -77,7 +77,7 @@ class Executor(ABC):
 
     @abstractmethod
     def free(self) -> list[int]:
-        """The pid of each process that could take a job now, in the order that `start` uses them."""
+        """The pid of each process that could take a job now. A claim records one in each job."""
 
     @abstractmethod
     def start(self, run: Run) -> None: ...

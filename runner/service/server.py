@@ -45,7 +45,7 @@ class Server:
                 self._listener.shutdown(socket.SHUT_RDWR)
         self._acceptor.join()
         self._listener.close()
-        for thread, connection in list(self._clients.items()):
+        for thread, connection in self._clients.items():
             try:
                 connection.shutdown(socket.SHUT_RDWR)
             except OSError:
@@ -64,6 +64,7 @@ class Server:
             thread = threading.Thread(
                 target=self._serve, args=(connection,), name="runner-client", daemon=True
             )
+            self._clients = {each: end for each, end in self._clients.items() if each.is_alive()}
             self._clients[thread] = connection
             thread.start()
 
@@ -84,7 +85,6 @@ class Server:
             pass
         finally:
             connection.close()
-            del self._clients[threading.current_thread()]
 
     def _store(self, lease: Lease | None) -> Store:
         return self._home.database if lease is None else Fenced(self._home.database, lease)

@@ -1,0 +1,207 @@
+"""What jobs must not share, and when the pool spawns to keep it so."""
+
+import ctypes.util
+import os
+import random
+from pathlib import Path
+
+import numpy
+import pytest
+
+from runner import Realm
+from runner_pool import cpus
+from tests.pool.kit import BASICS, entry, let_go, notes, pids, result, results
+from tests.support import require, until, write
+
+DRAW = """
+    @task
+    def draw():
+        return random.random(), numpy.random.rand()
+"""
+UNSAFE = {
+    "polars": (
+        "import polars\ndef use(): return polars.DataFrame({'a': [1, 2] * 9999}).group_by('a').len().height\nuse()",
+        "thread",
+    ),
+    "executor": (
+        "import concurrent.futures as f\npool = f.ThreadPoolExecutor(1)\n"
+        "def use(): return pool.submit(int, 2).result()\nuse()",
+        "thread",
+    ),
+    "socket": ("import socket\nends = socket.socketpair()\ndef use(): return ends[0].send(b'ab')", "socket"),
+    "sqlite": (
+        "import sqlite3\ndb = sqlite3.connect('own.db')\ndef use(): return db.execute('SELECT 2').fetchone()[0]",
+        "own.db",
+    ),
+    "reader": ("file = open('data', 'rb', 0)\ndef use(): return int(file.read(1))", "data"),
+}
+
+
+def test_each_job_has_its_own_process_and_state(jobs, start):
+    source = """
+        seen = []
+
+        @task
+        def look(n):
+            found = os.getpid(), list(seen), os.environ.get("MARK"), os.getcwd(), os.listdir(os.environ["TMPDIR"])
+            seen.append(n)
+            os.environ["MARK"] = "set"
+            os.chdir(os.environ["TMPDIR"])
+            note("litter")
+            return found
+    """
+    jobs.workers(entry(source), size=2, start=start)
+    found = results(jobs, "look", range(10))
+    assert len({pid for pid, *_ in found} - {os.getpid()}) == 10
+    assert [rest for _, *rest in found] == [[[], None, os.getcwd(), []]] * 10
+
+
+def test_the_entry_is_imported_once_and_not_by_the_supervisor(jobs):
+    assert jobs.workers(entry("note('imports')", BASICS), size=2).start == "fork"
+    results(jobs, "pid", range(10))
+    assert len(pids("imports")) == 1 and pids("imports") != [os.getpid()]
+
+
+@pytest.mark.parametrize("kind", UNSAFE)
+def test_an_import_that_is_unsafe_to_fork_makes_the_pool_spawn(jobs, caplog, kind):
+    source, reason = UNSAFE[kind]
+    write("data", "2345")
+    pool = jobs.workers(entry(source, "job = task(use, name='use')"), size=1)
+    assert pool.start == "spawn"
+    assert any(record.event == "spawning" and reason in record.message for record in caplog.records)
+    assert results(jobs, "use", range(2)) == [2, 2]
+
+
+def test_openmp_used_at_import_makes_the_pool_spawn(jobs):
+    require(library := ctypes.util.find_library("gomp"), "libgomp")
+    source = f"""
+        import ctypes
+
+        @task
+        def team():
+            members = []
+            body = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(members.append)
+            ctypes.CDLL({library!r}).GOMP_parallel(body, None, 2, 0)
+            return len(members)
+
+        team()
+    """
+    assert jobs.workers(entry(source), size=1).start == "spawn"
+    assert result(jobs, "team") == 2
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "import pandas",
+        "import numpy; numpy.ones((300, 300)) @ numpy.ones((300, 300))",
+        "import logging; logging.basicConfig(filename='log'); out = open('out', 'w')",
+        "import tempfile, uuid, secrets, asyncio, multiprocessing; folder = tempfile.TemporaryDirectory()",
+        "import threading; thread = threading.Thread(); thread.start(); thread.join(); open(__file__).read()",
+        "from runner import Jobs; jobs = Jobs.open(); jobs.list()",
+    ],
+)
+def test_a_harmless_import_still_forks(jobs, source):
+    realm = Realm(env={"OPENBLAS_NUM_THREADS": "2"})
+    assert jobs.workers(entry(source, BASICS), size=1, realm=realm).start == "fork"
+    assert result(jobs, "pid")
+
+
+def test_jobs_draw_different_random_numbers(jobs):
+    assert jobs.workers(entry("import random, numpy.random", DRAW), size=2).start == "fork"
+    ours, numpys = zip(*results(jobs, "draw", range(20)), strict=True)
+    assert len(set(ours)) == len(set(numpys)) == 20
+
+
+def test_every_job_starts_from_the_seed_that_the_entry_set(jobs, start):
+    seeding = "import random, numpy\nrandom.seed(7)\nnumpy.random.seed(8)"
+    assert jobs.workers(entry(seeding, DRAW), size=2, start=None if start == "fork" else start).start == start
+    expected = [random.Random(7).random(), numpy.random.RandomState(8).rand()]
+    assert results(jobs, "draw", range(4)) == [expected] * 4
+
+
+@pytest.mark.parametrize(
+    ("source", "different"),
+    [
+        ("import numpy; rng = numpy.random.default_rng()", 3),
+        ("import numpy; rng = numpy.random.RandomState()", 3),
+        ("import random; rng = random.Random()", 3),
+        ("import random; rng = random.Random(5)", 1),
+        ("import random as rng, time; rng.seed(time.time())", 3),
+    ],
+)
+def test_a_generator_in_the_users_modules_behaves_as_under_spawn(jobs, source, different):
+    write("noise.py", source)
+    jobs.workers(entry("import noise\n@task\ndef draw(): return noise.rng.random()"), size=1)
+    assert len(set(results(jobs, "draw", range(3)))) == different
+
+
+@pytest.mark.parametrize("own", [None, "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"])
+def test_blas_threads_are_shared_out_unless_the_user_chose(jobs, monkeypatch, own):
+    for name in [name for name in os.environ if name.endswith("_THREADS")]:
+        monkeypatch.delenv(name)
+    source = """
+        import numpy, threadpoolctl
+
+        @task
+        def threads():
+            return threadpoolctl.threadpool_info()[0]["num_threads"]
+    """
+    chosen = min(2, cpus.usable_cpus())
+    jobs.workers(entry(source), size=4, realm=Realm(env={own: str(chosen)} if own else {}))
+    assert result(jobs, "threads") == (chosen if own else max(1, cpus.usable_cpus() // 4))
+
+
+PARALLEL = {
+    "fork": "return multiprocessing.get_context('fork').Pool(2).map(meet, 'ab', 1)",
+    "spawn": "return multiprocessing.get_context('spawn').Pool(2).map(meet, 'ab', 1)",
+    "forkserver": "return multiprocessing.get_context('forkserver').Pool(2).map(meet, 'ab', 1)",
+    "futures": "return list(concurrent.futures.ProcessPoolExecutor(2).map(meet, 'ab'))",
+    "joblib": "import joblib; return joblib.Parallel(2)(joblib.delayed(meet)(n) for n in 'ab')",
+}
+
+
+@pytest.mark.parametrize("library", PARALLEL)
+def test_a_job_can_run_the_entrys_functions_in_parallel(jobs, library):
+    source = f"""
+        import concurrent.futures, multiprocessing
+
+        def meet(name):
+            note(name), gate("a"), gate("b")
+            return os.getpid()
+
+        @task
+        def fan_out():
+            {PARALLEL[library]}
+    """
+    jobs.workers(entry(source), size=1)
+    assert len(set(result(jobs, "fan_out"))) == 2
+
+
+def test_a_realm_sets_the_folder_environment_path_and_data(jobs, start):
+    write("lib/extra.py", "VALUE = 5")
+    Path("home").mkdir()
+    source = """
+        import extra
+        AT_IMPORT = os.getcwd(), os.environ["FLAVOUR"]
+
+        @task
+        def look(_, ctx):
+            ctx.jobs.push("other")
+            return *AT_IMPORT, os.getcwd(), extra.VALUE, ctx.data
+    """
+    realm = Realm(cwd="home", env={"FLAVOUR": "mint"}, path=["lib"], data={"k": [1]})
+    jobs.workers(entry(source), size=1, start=start, realm=realm)
+    home = os.path.abspath("home")
+    assert result(jobs, "look") == [home, "mint", home, 5, {"k": [1]}]
+    assert jobs.list(task="other") and "FLAVOUR" not in os.environ
+
+
+def test_sixty_four_jobs_run_at_once_and_no_more_are_claimed(jobs):
+    jobs.workers(entry(), size=64)
+    batch = jobs.map("held", ["go"] * 70)
+    pids(count=64)
+    until(lambda: batch.stats().running == 64)
+    assert (batch.stats().pending, len(notes("started"))) == (6, 64)
+    let_go()
+    assert len(set(batch.results())) == 70

@@ -1,0 +1,82 @@
+"""With `reuse`, a process runs several jobs in turn, and all else holds."""
+
+from collections import Counter
+
+import pytest
+
+from tests.pool.kit import BASICS, entry, pids, result, results, run
+from tests.support import alive
+
+
+@pytest.mark.parametrize(("reuse", "shares"), [(3, [3, 3, 1]), (0, [7])])
+def test_a_process_runs_that_many_jobs(jobs, start, reuse, shares):
+    jobs.workers(entry(), size=1, reuse=reuse, start=start)
+    assert list(Counter(results(jobs, "pid", range(7))).values()) == shares
+
+
+def test_a_limit_binds_only_its_own_job(jobs):
+    source = """
+        @task
+        def slow_and_large():
+            block = b"x" * (60 << 20)
+            time.sleep(1.2)
+            return os.getpid()
+    """
+    jobs.workers(entry(BASICS, source), size=1, reuse=0)
+    first = result(jobs, "pid", timeout_ms=1000, memory="20MB")
+    assert result(jobs, "slow_and_large") == first
+    assert run(jobs, "held", timeout_ms=100, max_attempts=1).error.reason == "timeout"
+    assert result(jobs, "pid") != first and not alive(first)
+
+
+def test_time_outs_that_race_with_results_never_hit_the_next_job(jobs):
+    jobs.workers(entry("@task\ndef nap(ms):\n    time.sleep(ms / 1000)"), size=2, reuse=0)
+    pairs = [
+        (jobs.push("nap", 8 + n % 5, timeout_ms=10, max_attempts=1), jobs.push("nap", 3, max_attempts=1))
+        for n in range(40)
+    ]
+    for racing, innocent in pairs:
+        assert (job := jobs.wait(racing.id)).status == "done" or job.error.reason == "timeout"
+        assert jobs.wait(innocent.id).status == "done"
+
+
+def test_each_job_has_its_own_log_and_lease(jobs):
+    source = """
+        @task
+        def speak(n, ctx):
+            print(n, end="")
+            return ctx.jobs.push("other", n).input
+    """
+    jobs.workers(entry(source), size=2, reuse=0)
+    for job in jobs.map("speak", range(50)).as_completed():
+        assert (job.result, jobs.logs(job.id)) == (job.input, str(job.input))
+
+
+def test_an_exception_does_not_cost_the_process(jobs):
+    jobs.workers(entry(BASICS, "@task(max_attempts=1)\ndef fail(): sys.exit(3)"), size=1, reuse=0)
+    first = result(jobs, "pid")
+    assert run(jobs, "fail").error.type == "SystemExit"
+    assert result(jobs, "pid") == first
+
+
+@pytest.mark.parametrize(
+    "leftover",
+    [
+        "threading.Thread(target=gate, daemon=True).start()",
+        "note(os.environ['TMPDIR'] + '/file')",
+        "subprocess.Popen(['sleep', '600'])",
+        "os.system('sleep 600 &')",
+    ],
+)
+def test_a_process_with_leftovers_is_not_reused(jobs, leftover):
+    source = f"import threading\n@task\ndef messy():\n    note('started'), {leftover}"
+    jobs.workers(entry(BASICS, source), size=1, reuse=0)
+    result(jobs, "messy")
+    assert not alive(pids()[0])
+    assert result(jobs, "pid") == result(jobs, "pid")
+
+
+def test_a_job_finds_the_realms_folder_whatever_the_last_one_did(jobs):
+    source = "@task\ndef wander():\n    here = os.getcwd()\n    os.chdir('/')\n    return here"
+    jobs.workers(entry(source), size=1, reuse=0)
+    assert len(set(results(jobs, "wander", range(2)))) == 1
