@@ -23,7 +23,7 @@ _MODULES = {
     "RUN_TIME_BUCKETS_MS",
     "errors": "RunnerError JobNotFound BatchNotFound Conflict InvalidValue EntryError PoolError StoreError "
     "StoreUnavailable LeaseLost JobFailed NonRetryableJobError SignalTimeout",
-    "foreground": "call",
+    "testing.foreground": "call",
     "progress": "Progress printable",
     "units": "duration_ms size_bytes format_duration format_size",
     "values": "parse_json to_json check_value",
@@ -50,7 +50,6 @@ if TYPE_CHECKING:
     from runner.errors import SignalTimeout as SignalTimeout
     from runner.errors import StoreError as StoreError
     from runner.errors import StoreUnavailable as StoreUnavailable
-    from runner.foreground import call as call
     from runner.history import Attempt as Attempt
     from runner.history import Step as Step
     from runner.jobs import Jobs as Jobs
@@ -78,6 +77,7 @@ if TYPE_CHECKING:
     from runner.summaries import WorkerSummary as WorkerSummary
     from runner.tasks import Task as Task
     from runner.tasks import task as task
+    from runner.testing.foreground import call as call
     from runner.units import duration_ms as duration_ms
     from runner.units import format_duration as format_duration
     from runner.units import format_size as format_size

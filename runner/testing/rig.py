@@ -12,13 +12,13 @@ from pathlib import Path
 from typing import Any
 
 from runner import entries, probe, units
-from runner.foreground import only_task
 from runner.jobs import Jobs
 from runner.pools import Pool, pool_options
 from runner.records import Realm
 from runner.service.local import LocalHome
 from runner.store.reset import reset
 from runner.testing.clock import ManualClock, skip_to_next_timer
+from runner.testing.foreground import only_task
 from runner.testing.report import Outcome
 from runner_pool import scratch
 
