@@ -34,7 +34,7 @@ def read(stream: io.BufferedReader, source: str, format: str, delimiter: str | N
             for number, line in enumerate(_lines(stream, format == "lines", piped=source == "stdin"), 1):
                 if line.strip():
                     line = line.rstrip("\r\n")
-                    yield line if format == "lines" else _json(line, number)
+                    yield _trimmed(line, source) if format == "lines" else _json(line, number)
     except ValueError as error:
         raise ValueError(f"{source}: {error}; nothing was submitted") from None
 
@@ -88,6 +88,12 @@ def _lines(stream: io.BufferedReader, keep_names: bool, piped: bool = False) -> 
             yield line
     except UnicodeError:
         raise ValueError(f"the text after line {number} is not valid UTF-16") from None
+
+
+def _trimmed(line: str, source: str) -> str:
+    """In a file that a person typed, spaces at the end of a line are a slip, unless a file has that name."""
+    is_slip = line[-1] in " \t" and source != "stdin" and not os.path.lexists(line)
+    return line.rstrip(" \t") if is_slip else line
 
 
 def _json(line: str, number: int) -> Any:

@@ -30,12 +30,7 @@ def show(jobs: runner.Jobs) -> NoReturn:
 
 def _screen(jobs: runner.Jobs, room: int) -> RenderableType:
     view = jobs.reports.overview(batches=room)
-    failures = [
-        job for status in ("dead", "error") for job in jobs.reports.listing(status=status, limit=room)
-    ]
-    failures += [
-        job for job in jobs.reports.listing(reason="exception", limit=room) if job.status == "pending"
-    ]
+    failures = [job for reason in runner.Reason for job in jobs.reports.listing(reason=reason, limit=room)]
     failures.sort(key=lambda job: job.updated_at, reverse=True)
     slots = sum(worker.size for worker in view.workers)
     title = f"{text.plural(len(view.workers), 'worker')}, {view.stats.running}/{slots} slots busy"

@@ -85,7 +85,7 @@ CLEAN = 'name,note\nZoë,"a, b"\nBo,\n'
         ("a.csv", "sep=;\nname;note\nZoë;a, b\nBo;\n".encode(), TABLE),
         ("a.csv", 'name, note\nZoë, "a, b"\nBo, \n'.encode(), TABLE),
         ("a.csv", b"path\na b\nc;d\n", [{"path": "a b"}, {"path": "c;d"}]),
-        ("a.txt", "é\r\n\r\nb".encode("utf-16"), ["é", "b"]),
+        ("a.txt", "é \r\n\r\nb".encode("utf-16"), ["é", "b"]),
         ("a.jsonl", '{"a": 1}\r\n\r\n[2]'.encode("utf-8-sig"), [{"a": 1}, [2]]),
     ],
 )
