@@ -1,0 +1,65 @@
+"""`push(..., connection=conn)`."""
+
+import psycopg
+import pytest
+from psycopg.rows import namedtuple_row
+
+from runner import Jobs
+from tests.postgres.entry import quick
+
+
+@pytest.fixture
+def jobs(handle, sql):
+    sql("CREATE TABLE orders (job text)")
+    return handle(tasks=[quick], poll_interval_ms=600_000, lease_ms=3_600_000)
+
+
+@pytest.mark.parametrize("input", [1, "large" * 1000], ids=["small", "large"])
+def test_the_job_commits_with_the_callers_data(jobs, url, sql, input):
+    with psycopg.connect(url, row_factory=namedtuple_row) as connection:
+        job = jobs.push(quick, input, connection=connection)
+        connection.execute("INSERT INTO orders VALUES (%s)", [job.id])
+        assert jobs.get(job.id) is None
+    assert jobs.wait(job.id, timeout_ms=30_000).result == input  # woken by the commit, not by a poll
+    assert sql("SELECT job FROM orders") == [(job.id,)]
+    assert jobs.stats().value.done == 1
+
+
+def test_the_job_rolls_back_with_the_callers_data(jobs, url):
+    with psycopg.connect(url) as connection:
+        job = jobs.push("later", key="order", connection=connection)
+        connection.rollback()
+    assert jobs.get(job.id) is None
+    assert jobs.stats().value.pending == 0
+    assert jobs.push("later", key="order").id != job.id
+
+
+def test_a_savepoint_takes_back_only_its_own_job(jobs, url):
+    with psycopg.connect(url, autocommit=True) as connection, connection.transaction():
+        kept = jobs.push("later", key="kept", connection=connection)
+        assert jobs.push("later", key="kept", connection=connection).id == kept.id
+        with connection.transaction(force_rollback=True):
+            jobs.push("later", connection=connection)
+    assert [job.id for job in jobs.list()] == [kept.id]
+    assert jobs.stats().value.pending == 1
+
+
+def test_with_autocommit_the_job_is_stored_at_once(jobs, url):
+    with psycopg.connect(url, autocommit=True) as connection:
+        assert jobs.get(jobs.push("later", connection=connection).id).status == "pending"
+
+
+def test_an_open_transaction_holds_up_nobody_and_keeps_its_settings(jobs, url):
+    with psycopg.connect(url) as connection:
+        before = connection.execute("SHOW ALL").fetchall()
+        jobs.push(quick, 1, connection=connection)
+        assert connection.execute("SHOW ALL").fetchall() == before
+        assert jobs.wait(jobs.push(quick, 2).id, timeout_ms=30_000).result == 2
+
+
+def test_a_wrong_connection_is_refused(jobs, url):
+    with pytest.raises(ValueError, match=r"psycopg\.Connection"):
+        jobs.push(quick, connection=url)
+    with Jobs.open("jobs.db") as local, psycopg.connect(url) as connection:  # noqa: SIM117
+        with pytest.raises(ValueError, match="PostgreSQL store"):
+            local.push(quick, connection=connection)
