@@ -26,16 +26,18 @@ def locate(given: str | os.PathLike[str]) -> Entry:
     elif match := re.fullmatch(r"(.*?\.py):(.+)", text):
         target, only = match.groups()
     if os.path.isfile(target):
-        return os.path.join(_logical_cwd(), target), only or None
+        return absolute(target), only or None
     if target.endswith(".py") or not all(part.isidentifier() for part in target.split(".")):
         problem = "is a folder, not a Python file" if os.path.isdir(target) else "does not exist"
         raise EntryError(f"the entry {target} {problem} (looking from {os.getcwd()})")
     return target, only or None
 
 
-def _logical_cwd() -> str:
+def absolute(path: str | os.PathLike[str]) -> str:
+    """Keeps symbolic links, those by which the shell reached the working folder included."""
     told = os.environ.get("PWD", "")
-    return told if os.path.isabs(told) and os.path.realpath(told) == os.getcwd() else os.getcwd()
+    here = told if os.path.isabs(told) and os.path.realpath(told) == os.getcwd() else os.getcwd()
+    return os.path.join(here, path) if path else here
 
 
 def pinned(entry: Entry) -> Entry:
@@ -67,6 +69,13 @@ def load(entry: Entry) -> list[AnyTask]:
     if not exported:
         raise EntryError(f"the entry {target} exports no task; decorate a function with @task")
     return exported
+
+
+def origin(task: AnyTask) -> str:
+    """Tells tasks of one name apart when they are in different processes."""
+    file = getattr(getattr(task.function, "__code__", None), "co_filename", "?")
+    name = getattr(task, "__qualname__", task.name)
+    return f"{name} in {os.path.realpath(file) if os.path.isabs(file) else file}"
 
 
 def _import_file(path: str) -> ModuleType:

@@ -20,7 +20,7 @@ def load(arguments: dict[str, Any]) -> tuple[dict[str, Any], Callable[[Any], out
 
         found += pickle.loads(arguments["shipped"])  # from the supervisor, never from the store
     known = tasks.register(found)
-    descriptions = {name: task.describe() for name, task in known.items()}
+    descriptions = {name: {**task.describe(), "origin": entries.origin(task)} for name, task in known.items()}
     for name, task in known.items():
         _warm(task, descriptions[name]["sees_job"])
     if client := sys.modules.get("runner.client"):

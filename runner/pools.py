@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -109,7 +109,7 @@ def pool_options(
     if not (located or to_ship):
         raise ValueError("workers() needs an entry, or tasks")
     realm = realm or Realm()
-    cwd = os.path.abspath(realm.cwd or ".")
+    cwd = entries.absolute(realm.cwd or "")
     if not os.path.isdir(cwd):
         raise ValueError(f"the realm's folder {cwd} does not exist")
     env = dict(realm.env or {})
@@ -117,7 +117,7 @@ def pool_options(
         raise ValueError("the realm's env must map strings to strings")
     path = [realm.path] if isinstance(realm.path, str | os.PathLike) else list(realm.path)
     has_module = any(not os.path.isabs(target) for target, _ in located)
-    checks = {
+    checks: dict[str, Callable[[Any], Any]] = {
         "size": lambda value: units.count(value, "size"),
         "queues": queue_names,
         "start": lambda value: units.choice(value, "start", ("fork", "spawn")),
@@ -137,7 +137,7 @@ def pool_options(
         shipped=_ship(to_ship) if to_ship else None,
         cwd=cwd,
         env={**os.environ, **env},
-        path=[*map(os.path.abspath, path), *[os.getcwd()] * has_module],
+        path=[entries.absolute(each) for each in path + [""] * has_module],
         inherited_path=[os.path.abspath(each) for each in sys.path],
         data=values.encode(realm.data, "the realm's data"),
         **given,

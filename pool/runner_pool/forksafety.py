@@ -20,7 +20,7 @@ def hazard(own_fds: set[int]) -> str | None:
     """What makes a fork unsafe, if anything does."""
     if not procs.LINUX:
         return "the system's libraries are not safe to fork"
-    return _threads() or _descriptors(own_fds) or _generators()
+    return _threads() or _descriptors(own_fds) or _shared_memory() or _generators()
 
 
 def _threads() -> str | None:
@@ -47,6 +47,14 @@ def _descriptors(own_fds: set[int]) -> str | None:
         if not (is_log or is_stateless or os.path.samestat(status, os.fstat(2))):
             what = "a socket" if stat.S_ISSOCK(status.st_mode) else target
             return f"the import left {what} open, which jobs would share"
+    return None
+
+
+def _shared_memory() -> str | None:
+    # A mapping of a file that has a name is shared between separate imports too.
+    for line in procs.read("/proc/self/maps").splitlines():
+        if b" rw-s " in line and line.endswith(b"(deleted)"):
+            return "the import left shared memory or a multiprocessing lock, which jobs would share"
     return None
 
 

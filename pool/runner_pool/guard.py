@@ -18,7 +18,10 @@ def main() -> None:
     if template_pid == 0:
         for fd in (lifeline, *locks):
             os.close(fd)
-        template.start(folder, config, template_fd)
+        try:
+            template.start(folder, config, template_fd)
+        except ConnectionError:
+            os._exit(0)  # the supervisor no longer wants it
     os.close(template_fd)
     try:
         _watch(frames.Channel(lifeline), template_pid, folder)

@@ -22,12 +22,12 @@ def libc(name: str, *arguments: int) -> int:
     # The bare extension, because the ctypes package adds much to every fork.
     import _ctypes
 
-    function = _ctypes.dlsym(_ctypes.dlopen(None), name)  # type: ignore[attr-defined]
+    function = _ctypes.dlsym(_ctypes.dlopen(None), name)  # type: ignore[arg-type]
 
     class Word(_ctypes._SimpleCData):  # type: ignore[type-arg]
         _type_ = "L"
 
-    return int(_ctypes.call_function(function, tuple(map(Word, arguments))))  # type: ignore[attr-defined]
+    return int(_ctypes.call_function(function, tuple(map(Word, arguments))))
 
 
 def adopt_orphans() -> None:

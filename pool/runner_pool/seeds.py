@@ -18,6 +18,8 @@ _STREAMS = {
 }
 # A seed this large is probably a reading of the clock, or random itself.
 _LARGEST_CONSTANT = 1_500_000_000
+# A whole state may be one that was saved before any seeding, so it counts as no constant.
+_SOME_STATE = object()
 
 
 class Seeds:
@@ -53,7 +55,7 @@ class Seeds:
     def _watch(self, name: str, module: Any) -> None:
         def watched(original: Any, is_seed: bool) -> Callable[..., Any]:
             def call(*args: Any, **kwargs: Any) -> Any:
-                self._seeds[name] = next(iter((*args, *kwargs.values())), None) if is_seed else 0
+                self._seeds[name] = next(iter((*args, *kwargs.values())), None) if is_seed else _SOME_STATE
                 return original(*args, **kwargs)
 
             return call

@@ -38,6 +38,7 @@ class Slot:
         os.dup2(output, 1)
         os.dup2(output, 2)
         os.close(output)
+        self._tripwire = signals.Tripwire()
         self._stacks, self._stack_sink = os.pipe()
         for fd in (self._stacks, self._stack_sink):
             os.set_blocking(fd, False)
@@ -73,10 +74,11 @@ class Slot:
     def _start_child(self) -> int:
         self._deadline = self._memory = None
         self._peak = 0
+        os.set_blocking(1, True)  # a mode that one child sets, the next would inherit
         self._pid = signals.fork()
         if self._pid == 0:
             try:
-                os.setpgid(0, 0)
+                self._tripwire.arm()
                 os.close(self._control.fd)
                 if self._forked:
                     self._forked.run(self._calls, self._base)

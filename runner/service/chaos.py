@@ -12,6 +12,7 @@ _FIRST_GUESS = 0.1  # seconds that a task takes, until one has run
 class Chaos:
     def __init__(self, share: float, seed: int, kill: Callable[[Run], None]) -> None:
         self._share, self._seed, self._kill = share, seed, kill
+        self._chosen: set[Run] = set()
         self._due: dict[Run, float] = {}
         self._took: dict[str, float] = {}
 
@@ -20,6 +21,7 @@ class Chaos:
         draw = random.Random(f"{self._seed} {run.job['id']} {run.job['runs']}")
         if draw.random() < self._share:
             run.spared = True
+            self._chosen.add(run)
             self._due[run] = run.started + draw.random() * self._took.get(run.job["task"], _FIRST_GUESS)
 
     def step(self, now: float) -> float | None:
@@ -29,8 +31,9 @@ class Chaos:
         return min(self._due.values(), default=None)
 
     def ended(self, run: Run) -> bool:
-        """True if its outcome is to be dropped: its moment then came just before that was stored."""
-        outran = self._due.pop(run, None) is not None
-        if outran or not run.spared:
+        """True if its outcome is to be dropped. One that outran the kill loses it all the same."""
+        chosen = run in self._chosen
+        self._chosen.discard(run)
+        if self._due.pop(run, None) is not None or not run.spared:
             self._took[run.job["task"]] = time.monotonic() - run.started
-        return outran
+        return chosen

@@ -17,6 +17,7 @@ from runner.errors import PoolError, StoreError
 from runner.home import Home, pauses
 from runner.store.database import Clock, connect
 from runner.store.location import Location
+from runner.tasks import register
 
 if TYPE_CHECKING:
     from subprocess import Popen
@@ -92,10 +93,13 @@ class LocalHome(Home):
     def process(
         self, tasks: Iterable[AnyTask], concurrency: int, queues: list[str] | None, awaiter: Awaiter | None
     ) -> None:
+        from runner.entries import origin
         from runner.service.inline import Inline, Polled
         from runner.store import scheduling
 
-        found = self.register(tasks)
+        found = register(tasks)
+        self.refuse_clashes({name: origin(task) for name, task in found.items()})
+        self.register(found.values())
         self.store.run(scheduling.declare_for_tasks, {name: task.rules for name, task in found.items()})
         if loop := self.loop:
             executor = Inline(self, found, concurrency, queues, awaiter)
@@ -121,6 +125,19 @@ class LocalHome(Home):
             raise pool.error or PoolError("the service has stopped")
         self.pools.append(pool)
         return pool
+
+    def refuse_clashes(self, origins: dict[str, str | None]) -> None:
+        """Raises if this service, inline or in a pool, has another task under one of these names."""
+        from runner.entries import origin
+
+        known: list[tuple[str, str | None]] = [
+            (name, origin(task)) for name, task in list(self.tasks.items())
+        ]
+        for executor in self.loop.worker.executors[:] if self.loop else ():
+            known += [(name, task.get("origin")) for name, task in executor.described.items()]
+        for name, old in known:
+            if old and (new := origins.get(name)) and new != old:
+                raise ValueError(f"two different tasks are named {name!r}: {old}, and {new}")
 
     def launch(self, arguments: list[str]) -> Popen[bytes]:
         import subprocess

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import os
 import random
 import re
 import resource
@@ -64,8 +65,11 @@ class Pooled(Executor):
         loop.join_workers()
 
         def arguments() -> dict[str, Any]:
-            shared = {key: getattr(chosen, key) for key in ("shipped", "path", "inherited_path", "data")}
-            return {**shared, "entries": [entries.pinned(entry) for entry in chosen.entries]}
+            return {
+                **{key: getattr(chosen, key) for key in ("shipped", "inherited_path", "data")},
+                "entries": [entries.pinned(entry) for entry in chosen.entries],
+                "path": [os.path.realpath(folder) for folder in chosen.path],
+            }
 
         locks = [loop.pipe.fileno()] if loop.pipe else []
         spec = Spec(
@@ -151,6 +155,8 @@ class Pooled(Executor):
 
     def loaded(self, description: Any, spawns: bool, reason: str | None) -> None:
         chosen, verb = self._chosen, "reloaded" if self.described else "loaded"
+        if not self.described:  # pools reload one by one, so for a while their code must differ
+            self._home.refuse_clashes({name: task.get("origin") for name, task in description.items()})
         self._spawns, self._rules = spawns, {name: task["rules"] for name, task in description.items()}
         self.describe(
             description,

@@ -73,13 +73,15 @@ class Server:
         try:
             while True:
                 lease, name, *arguments = channel.receive()
+                answer: tuple[str | None, Any]
                 try:
                     answer = None, getattr(self, f"_on_{name}")(lease, *arguments)
-                except (errors.RunnerError, ValueError) as error:
-                    answer = (
-                        type(error).__name__ if hasattr(errors, type(error).__name__) else "ValueError",
-                        str(error),
-                    )  # type: ignore[assignment]
+                except errors.RunnerError as error:
+                    answer = type(error).__name__, str(error)
+                except ValueError as error:
+                    answer = "ValueError", str(error)
+                except Exception as error:
+                    answer = "RunnerError", f"the supervisor could not answer: {error!r}"
                 channel.send(answer)
         except (EOFError, OSError, frames.Garbled):
             pass

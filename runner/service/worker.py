@@ -57,7 +57,7 @@ class Worker:
                     self._store_reports(tx, run)
                 if job and job["state"] in (states.DEAD, states.ERROR) and job["outcome"] == outcomes.FAILED:
                     run.executor.settled(job)
-            claims = []
+            claims: list[tuple[Executor, list[Row], bool, bool]] = []
             for executor in self.executors if claim else ():
                 if pids := executor.free():
                     if tx.hints or claims:
@@ -155,7 +155,8 @@ class Worker:
         if runs or self.sums.unstored:
             self.transact(work)
         self.sums.unstored = {}
-        for run, run.stored_progress in runs:
+        for run, progress in runs:
+            run.stored_progress = progress
             if run.output:
                 run.output.stored()
 

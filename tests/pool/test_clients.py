@@ -90,9 +90,9 @@ def test_the_whole_api_works_through_the_client(db, jobs):
                 assert [job.input for job in threads.map(jobs.push, ["x"] * 40, range(40))] == list(range(40))
             assert jobs.cancel_all(task="x") == 40
             refused = []
-            for call in (lambda: jobs.wait("999999"), lambda: jobs.signal(later.id, "x"), lambda: jobs.workers(__file__)):
+            for call, *args in ((jobs.wait, "999"), (jobs.signal, later.id, "x"), (jobs.workers, __file__)):
                 try:
-                    call()
+                    call(*args)
                 except runner.RunnerError as error:
                     refused.append(type(error).__name__)
             jobs.stop()

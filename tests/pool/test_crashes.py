@@ -19,6 +19,7 @@ from tests.pool.kit import (
     result,
     results,
     run,
+    send,
 )
 from tests.support import alive, until
 
@@ -122,6 +123,20 @@ def test_the_pool_is_rebuilt_when_one_of_its_processes_is_killed(jobs, start, le
     assert len(set(batch.results())) == 8
     await_gone(above[: level + 1])
     jobs.check()
+
+
+def test_a_job_dies_with_its_slot_even_when_nothing_is_left_to_kill_it(jobs, start):
+    source = """
+        @task(max_attempts=1)
+        def parent():
+            note("started"), note("started", subprocess.Popen(["sleep", "60"]).pid), time.sleep(60)
+    """
+    jobs.workers(entry(source), size=1, start=start)
+    jobs.push("parent")
+    above = lineage(pids(count=2)[0])
+    send(above, signal.SIGSTOP)
+    send(above, signal.SIGKILL)
+    await_gone(pids())
 
 
 def test_a_template_that_keeps_dying_backs_off_and_stops_with_the_cause(jobs):

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from runner import EntryError
+from runner import EntryError, task
 from tests.pool.kit import BASICS, entry, let_go, pids, result, results, run
 from tests.support import until, write
 
@@ -80,6 +80,18 @@ def test_one_pool_serves_several_entries_even_of_one_file_name(jobs, start):
 def test_two_tasks_of_one_name_are_refused(jobs):
     with pytest.raises(EntryError, match="two different tasks are named 'pid', in one and two"):
         jobs.workers([entry(path="one.py"), entry(path="two.py")])
+
+
+def test_names_may_not_clash_between_the_pools_and_threads_of_a_service(jobs):
+    pools = [jobs.workers(entry(path="one.py"), size=1, queues=[queue]) for queue in "ab"]
+    with pytest.raises(EntryError, match=r"two different tasks are named 'pid'.*one\.py.*two\.py"):
+        jobs.workers(entry(path="two.py"))
+    with pytest.raises(ValueError, match="two different tasks are named 'pid'"):
+        jobs.process([task(name="pid")(lambda: 0)])
+    for pool in pools:
+        pool.stop()
+    jobs.workers("two.py", size=1)
+    assert result(jobs, "pid")
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,8 @@ DRAW = """
 """
 UNSAFE = {
     "polars": (
-        "import polars\ndef use(): return polars.DataFrame({'a': [1, 2] * 9999}).group_by('a').len().height\nuse()",
+        "import polars\n"
+        "def use(): return polars.DataFrame({'a': [1, 2] * 9999}).group_by('a').len().height\nuse()",
         "thread",
     ),
     "executor": (
@@ -30,8 +31,13 @@ UNSAFE = {
     ),
     "socket": ("import socket\nends = socket.socketpair()\ndef use(): return ends[0].send(b'ab')", "socket"),
     "sqlite": (
-        "import sqlite3\ndb = sqlite3.connect('own.db')\ndef use(): return db.execute('SELECT 2').fetchone()[0]",
+        "import sqlite3\ndb = sqlite3.connect('own.db')\n"
+        "def use(): return db.execute('SELECT 2').fetchone()[0]",
         "own.db",
+    ),
+    "lock": (
+        "import multiprocessing\nlock = multiprocessing.Lock()\ndef use(): return 1 + lock.acquire(False)",
+        "lock",
     ),
     "reader": ("file = open('data', 'rb', 0)\ndef use(): return int(file.read(1))", "data"),
 }
@@ -43,17 +49,19 @@ def test_each_job_has_its_own_process_and_state(jobs, start):
 
         @task
         def look(n):
-            found = os.getpid(), list(seen), os.environ.get("MARK"), os.getcwd(), os.listdir(os.environ["TMPDIR"])
+            tmp = os.environ["TMPDIR"]
+            found = os.getpid(), seen[:], os.getenv("MARK"), os.getcwd(), os.listdir(tmp), os.get_blocking(1)
+            os.set_blocking(1, False)
             seen.append(n)
             os.environ["MARK"] = "set"
-            os.chdir(os.environ["TMPDIR"])
+            os.chdir(tmp)
             note("litter")
             return found
     """
     jobs.workers(entry(source), size=2, start=start)
     found = results(jobs, "look", range(10))
     assert len({pid for pid, *_ in found} - {os.getpid()}) == 10
-    assert [rest for _, *rest in found] == [[[], None, os.getcwd(), []]] * 10
+    assert [rest for _, *rest in found] == [[[], None, os.getcwd(), [], True]] * 10
 
 
 def test_the_entry_is_imported_once_and_not_by_the_supervisor(jobs):
@@ -94,6 +102,7 @@ def test_openmp_used_at_import_makes_the_pool_spawn(jobs):
     "source",
     [
         "import pandas",
+        "import joblib",
         "import numpy; numpy.ones((300, 300)) @ numpy.ones((300, 300))",
         "import logging; logging.basicConfig(filename='log'); out = open('out', 'w')",
         "import tempfile, uuid, secrets, asyncio, multiprocessing; folder = tempfile.TemporaryDirectory()",
@@ -128,6 +137,7 @@ def test_every_job_starts_from_the_seed_that_the_entry_set(jobs, start):
         ("import random; rng = random.Random()", 3),
         ("import random; rng = random.Random(5)", 1),
         ("import random as rng, time; rng.seed(time.time())", 3),
+        ("import random as rng; saved = rng.getstate(); rng.seed(1); rng.setstate(saved)", 3),
     ],
 )
 def test_a_generator_in_the_users_modules_behaves_as_under_spawn(jobs, source, different):

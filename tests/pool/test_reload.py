@@ -1,8 +1,11 @@
 """Changing the code under a running pool."""
 
 import os
+import shutil
 import signal
 import time
+
+import pytest
 
 from tests.pool.kit import entry, let_go, pids, result, results
 from tests.support import until, write
@@ -41,6 +44,18 @@ def test_sighup_follows_a_symlink_to_new_code_and_refuses_broken_code(worker, cl
     supervisor.process.send_signal(signal.SIGHUP)
     supervisor.says("ZeroDivisionError")
     assert results(client, "version", [False] * 4) == [2] * 4
+
+
+@pytest.mark.parametrize("name", ["entry.py", "entry"])
+def test_a_worker_started_inside_the_symlink_follows_it(worker, client, tmp_path, name):
+    deploy("v1", 1)
+    env = {**os.environ, "PWD": str(tmp_path / "current"), "RUNNER_DB": client.location}
+    supervisor = worker(name, "--size", 1, cwd="current", env=env)
+    deploy("v2", 2)
+    shutil.rmtree("v1")
+    supervisor.process.send_signal(signal.SIGHUP)
+    supervisor.says("reloaded")
+    assert result(client, "version") == 2
 
 
 def test_code_edited_in_place_takes_effect_only_at_a_good_reload(jobs, caplog, start):

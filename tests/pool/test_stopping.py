@@ -29,7 +29,7 @@ def to_group(supervisor, number):
 
 @pytest.mark.parametrize("target", ["supervisor", "group", "everyone"])
 def test_sigterm_drains_however_it_is_sent(worker, client, start, target):
-    supervisor = worker(entry(BASICS, SHELLING), "--size", 3, "--start", start)
+    supervisor = worker(entry(BASICS, SHELLING), "--size", 3, "--grace", "1h", "--start", start)
     finishing, stuck, shelling = client.push("held"), client.push("held", "never"), client.push("shelling")
     pids(count=3)
     waiting, below = client.push("pid"), supervisor.descendants()
@@ -37,7 +37,7 @@ def test_sigterm_drains_however_it_is_sent(worker, client, start, target):
         to_group(supervisor, signal.SIGTERM)
     else:
         send([psutil.Process(supervisor.pid), *below * (target == "everyone")], signal.SIGTERM)
-    supervisor.says("wait")
+    supervisor.says("waiting up to")
     let_go()
     assert client.wait(finishing.id).status == "done"
     supervisor.process.terminate()
@@ -52,7 +52,7 @@ def test_jobs_that_outlast_the_grace_period_are_put_back_with_their_leases_renew
     job = client.push("held", max_attempts=1)
     pids()
     supervisor.process.terminate()
-    supervisor.says("wait")
+    supervisor.says("waiting up to")
     expiry = client.get(job.id).claimed_until
     until(lambda: client.get(job.id).claimed_until > expiry)
     assert supervisor.wait() == 0 and not alive(pids()[0])
@@ -81,12 +81,12 @@ def test_a_jobs_subprocesses_can_be_terminated(jobs, start, how):
 
 @pytest.mark.parametrize("times", [1, 2])
 def test_ctrl_c_waits_once_and_puts_back_the_second_time(worker, client, times):
-    supervisor = worker(entry(), "--size", 1)
+    supervisor = worker(entry(), "--size", 1, "--grace", "1h")
     job = client.push("held")
     pids()
     below = supervisor.descendants()
     to_group(supervisor, signal.SIGINT)
-    supervisor.says("wait")
+    supervisor.says("waiting up to")
     let_go() if times == 1 else to_group(supervisor, signal.SIGINT)
     assert supervisor.wait() == 0 and "Traceback" not in supervisor.output
     job = client.get(job.id)

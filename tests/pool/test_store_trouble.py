@@ -13,7 +13,7 @@ from runner import Jobs, StoreError
 from tests.pool.kit import BASICS, entry, let_go, notes, pids, result
 from tests.support import RUNNER, require, until, write
 
-# RUNNER_TEST_SCALE=20 makes the map a million rows, and the pager's run 100,000 jobs.
+# RUNNER_TEST_SCALE=20 makes the map a million rows, and the run beside the pager 100,000 jobs.
 SCALE = int(os.environ.get("RUNNER_TEST_SCALE", 1))
 
 
@@ -34,9 +34,7 @@ def test_eight_creators_push_beside_a_large_map_and_a_busy_worker(background):
         assert len(set(notes("pushed"))) == 400
         assert {jobs.wait(id).attempts for id in notes("pushed")} == {1}
         assert jobs.batch("bulk").stats().total == 50_000 * SCALE
-    assert not any(
-        "locked" in each.output or "lease" in each.output.partition("done in")[2] for each in workers
-    )
+    assert not any(word in each.output for each in workers for word in ("locked", "Lease", "dropped"))
 
 
 def test_a_write_lock_held_past_the_lease_costs_no_job(worker, client):
