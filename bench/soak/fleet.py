@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import random
 import subprocess
 import sys
 import time
@@ -13,60 +14,63 @@ import psutil
 
 from runner_pool import procs
 
+PRODUCER = "bench.soak.producer"
 DEPTHS = {"supervisor": 0, "guard": 1, "template": 2, "slot": 3, "child": 4}
 SHARES = {"child": 52, "slot": 22, "template": 8, "guard": 5, "supervisor": 7, "producer": 6}
 
 
 def below(process, depth):
-    level = [process]
+    """The live processes that many generations down."""
+    tree, level = process.children(recursive=True) if depth else [], [process]
     for _ in range(depth):
-        level = [child for each in level for child in each.children()]
-    return level
+        parents = {each.pid for each in level}
+        level = [each for each in tree if each.ppid() in parents]
+    return [each for each in level if each.status() != psutil.STATUS_ZOMBIE]
 
 
 class Fleet:
     """Three supervisors and two producers. The first supervisor is never harmed, though its pool is."""
 
     def __init__(self, folder, store, launcher, chance):
-        self._folder, self._launcher, self._chance = folder, launcher, chance
+        self._folder, self._chance = folder, chance
         paths = [str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH")]
         self._env = {**os.environ, "RUNNER_DB": store, "PYTHONPATH": os.pathsep.join(filter(None, paths))}
-        self._names = (f"p{chance.randrange(10**6)}.{n}" for n in itertools.count())
-        self._stopped = {}
+        self._aim = random.Random(chance.random())  # apart, since a miss draws again
+        self._names = map("p{}".format, itertools.count(chance.randrange(10**6)))
+        self._blow, self._stopped = self._next_blow(), {}
         self.kills, self.stops, self.violations = Counter(), Counter(), []
         procs.adopt_orphans()  # so whatever leaks is still below this process
-        self.supervisors = [self._start("supervisor") for _ in range(3)]
+        self.supervisors = [self._start(launcher, reuse) for reuse in ("1", "1", "5")]
         self.producers = []
 
     def start_producers(self):
-        self.producers = [self._start("producer") for _ in range(2)]
+        self.producers = [self._start(PRODUCER, next(self._names)) for _ in range(2)]
 
     def end_producers(self):
         while self.producers:
             self._end(self.producers.pop())
 
     def strike(self):
-        """Kills a process, or stops it for a moment."""
-        role = self._chance.choices(list(SHARES), list(SHARES.values()))[0]
-        pause = self._chance.uniform(0.02, 0.2) if self._chance.random() < 0.2 else None
+        """Kills a process, or stops it for a moment. A blow that finds no victim waits for the next call."""
+        role, pause = self._blow
         owners = {"producer": self.producers, "supervisor": self.supervisors[1:]}.get(role, self.supervisors)
-        owner, which = self._chance.choice(owners), self._chance.random()
+        owner = self._aim.choice(owners)
         with suppress(psutil.NoSuchProcess):
-            found = [
-                each for each in below(owner, DEPTHS.get(role, 0)) if each.status() != psutil.STATUS_ZOMBIE
-            ]
-            if not found or (victim := found[int(which * len(found))]) in self._stopped:
+            found = below(owner, DEPTHS.get(role, 0))
+            if not found or (victim := self._aim.choice(found)) in self._stopped:
                 return
             if pause:
                 self.stop(victim, role, pause)
-                return
-            if victim is owner:
+            elif victim is owner:
                 self._end(owner)
-                group = self.producers if role == "producer" else self.supervisors
-                group[group.index(owner)] = self._start(role)
+                if role == "producer":
+                    self.producers[self.producers.index(owner)] = self._start(PRODUCER, next(self._names))
+                else:
+                    self.supervisors[self.supervisors.index(owner)] = self._start(*owner.args[2:])
             else:
                 victim.kill()
-            self.kills[role] += 1
+            self.kills[role] += not pause
+            self._blow = self._next_blow()
 
     def stop(self, victim, role, seconds):
         victim.suspend()
@@ -130,8 +134,11 @@ class Fleet:
                 each.kill()
             time.sleep(0.01)
 
-    def _start(self, role):
-        arguments = [self._launcher] if role == "supervisor" else ["bench.soak.producer", next(self._names)]
+    def _next_blow(self):
+        role = self._chance.choices(list(SHARES), list(SHARES.values()))[0]
+        return role, self._chance.uniform(0.02, 0.2) if self._chance.random() < 0.2 else None
+
+    def _start(self, *arguments):
         with open(f"{self._folder}/log", "ab") as log:
             streams = {"stdin": subprocess.PIPE, "stdout": log, "stderr": log}
             return psutil.Popen(

@@ -15,7 +15,7 @@ SHARES = {"plain": 88, "durable": 4, "slow": 4, "raises": 3, "crashes": 1}
 def main(name):
     chance, tokens = random.Random(name), (f"{name}-{n}" for n in itertools.count())
     with Jobs.open(service=False) as jobs:
-        jobs.schedule("beat", "scheduled", every="100ms", overlap="allow")
+        jobs.schedule("beat", "scheduled", every="250ms", overlap="allow")
         while True:
             while jobs.stats().value.pending > BACKLOG:
                 time.sleep(0.03)

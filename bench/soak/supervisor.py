@@ -1,4 +1,7 @@
-"""A worker that copies each final outcome from its log to the ledger. It drains when its stdin closes."""
+"""A worker that copies each final outcome from its log to the ledger.
+
+Its argument is the pool's `reuse`. It drains when its stdin closes.
+"""
 
 import logging
 import re
@@ -26,7 +29,7 @@ class Witness(logging.Handler):
 def main():
     logging.basicConfig(level=logging.INFO, handlers=[Witness()])
     with Jobs.open(lease_ms=int(LEASE * 1000), poll_interval_ms=100) as jobs:
-        jobs.workers("bench.soak.entry", size=SIZE)
+        jobs.workers("bench.soak.entry", size=SIZE, reuse=int(sys.argv[1]))
         sys.stdin.read()
         jobs.check()
 

@@ -87,7 +87,7 @@ class Pipeline:
         pgconn = self._pgconn
         while pgconn.flush():
             self._wait(select.POLLIN | select.POLLOUT)
-        results = []
+        results: list[PGresult] = []
         while True:
             while pgconn.is_busy():
                 self._wait(select.POLLIN)

@@ -275,7 +275,8 @@ class Postgres(Database):
             return Busy("another transaction holds a lock")
         cause = str(error).strip().partition("\n")[0].rpartition("failed: ")[2].removeprefix("FATAL:").strip()
         cause = cause.removeprefix("ERROR:").strip()
-        lost = self._pipeline is None
+        # A value that cannot be sent costs the connection too, but waiting would not help.
+        lost = self._pipeline is None and not isinstance(error, psycopg.DataError)
         if lost and self._committing:
             cause += "; the last write may or may not have been stored"
         passing = lost or isinstance(error, psycopg.OperationalError | pg.ReadOnlySqlTransaction)

@@ -1,12 +1,14 @@
 """Several workers on one server, directly and through PgBouncer."""
 
 import logging
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import psycopg
 import pytest
 
 from bench import servers
+from runner.store import overview
 from tests.postgres.entry import fan, quick, runs
 from tests.support import alive, require, until
 
@@ -36,6 +38,22 @@ def test_sixteen_workers_never_deadlock_or_run_a_job_twice(server, handle, caplo
     assert (stats.done, stats.pending, stats.running, stats.waiting) == (2050, 0, 0, 0)
     assert b"deadlock" not in log.read_bytes()[start:]
     assert not [record.message for record in caplog.records if record.levelno >= logging.WARNING]
+
+
+def test_workers_that_tidy_at_once_do_not_deadlock(server, handle):
+    log = Path(server.folder, "log")
+    start = log.stat().st_size
+    handles = [handle(service=False) for _ in range(8)]
+
+    def churn(jobs):
+        for _ in range(10):
+            jobs.push("later")
+            jobs._home.worker.transact(overview.tidy)
+
+    with ThreadPoolExecutor(8) as threads:
+        list(threads.map(churn, handles))
+    assert handles[0].stats().value.pending == 80
+    assert b"ERROR" not in log.read_bytes()[start:]
 
 
 def test_a_running_job_is_watched_and_killed_from_elsewhere(address, handle, entry):
