@@ -104,6 +104,7 @@ def main() -> NoReturn:
         print(error)
         os._exit(1)  # without waiting for any thread that the import started
     _redirect(output)
+    signals.release()  # as in a forked child, whatever the import blocked
     gc.freeze()
     supervisor, pid = frames.Channel(fd), os.getpid()
     try:

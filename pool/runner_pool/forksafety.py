@@ -60,18 +60,21 @@ def _shared_memory() -> str | None:
 
 def _generators() -> str | None:
     kinds: list[type] = []
-    handled: list[object] = []  # the global ones, which are reseeded, and tempfile's, which reseeds itself
+    handled: list[object] = []  # the global ones, which are reseeded, and tempfile's, which reseed themselves
     if random := sys.modules.get("random"):
         kinds.append(random.Random)
-        names = getattr(sys.modules.get("tempfile"), "_name_sequence", None)
-        handled += [random._inst, getattr(names, "_rng", None)]
+        handled.append(random._inst)
     if numpy := sys.modules.get("numpy.random"):
         kinds.append(numpy.BitGenerator)
         handled.append(numpy.get_bit_generator())
     if not kinds:
         return None
-    wanted = tuple(kinds)
-    for each in gc.get_objects():
+    wanted, objects = tuple(kinds), gc.get_objects()
+    if tempfile := sys.modules.get("tempfile"):
+        handled += [
+            getattr(each, "_rng", None) for each in objects if type(each) is tempfile._RandomNameSequence
+        ]
+    for each in objects:
         kind = type(each)
         if (
             issubclass(kind, wanted)

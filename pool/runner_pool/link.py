@@ -18,6 +18,7 @@ class Link:
     ) -> None:
         self.socket, self.far = socket.socketpair()
         self.socket.setblocking(False)
+        self.far.setblocking(True)  # whatever socket.setdefaulttimeout says
         self.open = True
         self._selector, self._on_message, self._on_close = selector, on_message, on_close
         self._channel = frames.Channel(self.socket.fileno())

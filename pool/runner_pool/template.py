@@ -56,6 +56,7 @@ def main() -> NoReturn:
 
 def _serve(folder: str, config: boot.Config, fd: int, forked: child.Forked | None) -> NoReturn:
     supervisor = _socket.socket(fileno=fd)
+    supervisor.setblocking(True)  # whatever the entry gave to socket.setdefaulttimeout
     slots: list[int] = []
     while True:
         try:

@@ -28,6 +28,7 @@ class Server:
         self._home, self._scratch = home, Scratch(for_socket=True)
         self.path = os.path.join(self._scratch.path, "socket")
         self._listener = socket.socket(socket.AF_UNIX)
+        self._listener.setblocking(True)
         self._listener.bind(self.path)
         os.chmod(self.path, 0o600)
         self._listener.listen(1024)

@@ -3,6 +3,8 @@
 import ctypes.util
 import os
 import random
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy
@@ -215,3 +217,30 @@ def test_sixty_four_jobs_run_at_once_and_no_more_are_claimed(jobs):
     assert (batch.stats().pending, len(notes("started"))) == (6, 64)
     let_go()
     assert len(set(batch.results())) == 70
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "import socket; socket.setdefaulttimeout(0.001)",
+        "signal.signal(signal.SIGCHLD, signal.SIG_IGN)",
+        "signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGIO, signal.SIGCHLD, signal.SIGURG])",
+        "import warnings; warnings.simplefilter('error')",
+        "import gc; gc.disable(); sys.stdout = sys.stderr = None",
+        "os.umask(0o077); os.environ.pop('TMPDIR', None); sys.argv.clear()",
+    ],
+)
+def test_process_wide_settings_of_the_app_and_the_entry_do_not_upset_the_pool(start, setting):
+    entry(setting, BASICS, "@task\ndef chain(_, ctx): return ctx.jobs.push('pid').id")
+    app = f"""
+        from runner import Jobs
+        with Jobs.open() as jobs:
+            jobs.workers("entry.py", size=1, start={start!r})
+            late = jobs.wait(jobs.push("held", timeout_ms=100, max_attempts=1).id)
+            assert "entry.py" in late.error.stack
+            assert jobs.wait(jobs.wait(jobs.push("chain", max_attempts=1).id).result).status == "done"
+    """
+    done = subprocess.run(
+        [sys.executable, entry(setting, app, path="app.py")], capture_output=True, text=True
+    )
+    assert done.returncode == 0 and "pool" not in done.stderr, done.stderr

@@ -4,8 +4,8 @@ import math
 import os
 import signal
 import sys
-from pathlib import Path
 
+import psutil
 import pytest
 
 from runner import Jobs
@@ -142,7 +142,7 @@ def test_a_spawned_import_stays_out_of_the_logs_even_when_the_supervisor_lags(ba
     supervisor.process.send_signal(signal.SIGSTOP)
     let_go()
     following = pids("imports", 3)[2]
-    until(lambda: Path(f"/proc/{following}/wchan").read_text().startswith("unix_stream"))
+    until(lambda: psutil.Process(following).status() == psutil.STATUS_SLEEPING)
     supervisor.process.send_signal(signal.SIGCONT)
     assert client.wait(job.id).status == "done" and client.logs(job.id) == "job\n"
     assert result(client, "pid") == following
