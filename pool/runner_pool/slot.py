@@ -5,6 +5,7 @@ Limits are enforced here, so they hold while the supervisor waits for its store.
 end the slot reports and exits, taking with it a socket that may hold half a frame.
 """
 
+import gc
 import os
 import sys
 import time
@@ -57,6 +58,7 @@ class Slot:
 
     def run(self) -> None:
         signals.announce_input(self._control.fd)
+        gc.freeze()  # a child's search for open files then touches only what it made itself
         self._control.send((frames.BORN, os.getpid(), self._start_child()))
         while True:
             status, usage = self._wait()
