@@ -58,7 +58,10 @@ def _screen(jobs: runner.Jobs, room: int) -> RenderableType:
             for s in [b.stats]
         ),
     )
-    running = [(worker, job) for worker in view.workers for job in [*worker.running] or [None]]
+    running: list[tuple[runner.WorkerSummary, runner.RunningJob | None]] = [
+        (worker, job) for worker in view.workers for job in worker.running
+    ]
+    running += [(worker, None) for worker in view.workers if not worker.running]
     parts += _table(
         ["worker", ">job", "task", "progress", ">for"],
         (

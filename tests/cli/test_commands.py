@@ -185,6 +185,14 @@ def test_a_closed_pipe_ends_quietly(client):
         assert (listing.stderr.read(), listing.wait()) == (b"", 0)
 
 
+def test_a_worker_runs_with_its_streams_closed(entry, client):
+    id = client.push("parse", "1").id
+    subprocess.run(
+        ["sh", "-c", '"$0" workers --entry "$1" --until-done <&- >&- 2>&-', RUNNER, entry], check=True
+    )
+    assert client.logs(id) == "parsing 1\n"
+
+
 def test_a_password_leaves_the_process_title(postgres_url, entry, worker):
     running = worker(entry, "--size", 1, "--db", postgres_url.replace("@", ":hunter2@", 1))
     titles = [" ".join(each.cmdline()) for each in (psutil.Process(running.pid), *running.descendants())]
