@@ -22,6 +22,13 @@ UNFENCED = """
     leases.lock = lambda tx, lease: True
     supervisor.main()
 """
+LEAKY = """
+    from bench.soak import supervisor
+
+    kept, note = [], supervisor.note
+    supervisor.note = lambda *words: (kept.append(b"x" * 100_000), note(*words))
+    supervisor.main()
+"""
 
 
 @pytest.fixture
@@ -57,6 +64,13 @@ def test_the_soak_catches_a_build_without_lease_fencing(soak):
     status, report = soak("--kills=400", "--launcher=unfenced")
     assert status == 1
     assert any(line.startswith("two outcomes") for line in report["violations"]), report
+
+
+@pytest.mark.timeout(240)
+def test_the_soak_catches_a_supervisor_that_grows(soak):
+    write("leaky.py", LEAKY)
+    status, report = soak("--kills=1", "--launcher=leaky")
+    assert (status, report["violations"]) == (1, ["leak: the supervisor's memory grew"])
 
 
 def test_the_audit_names_each_kind_of_violation():

@@ -12,13 +12,16 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+
+import psutil
 
 from bench import servers
 from bench.soak import audit
 from bench.soak.fleet import Fleet
 from bench.soak.ledger import Ledger
-from bench.soak.supervisor import LEASE, SIZE
+from bench.soak.supervisor import LEASE
 from runner import Jobs
 
 KILLS_PER_STALL = 100
@@ -56,11 +59,9 @@ class Soak:
             time.sleep(0.02)
 
     def run(self):
-        fleet, tree = self.fleet, 3 + 2 * SIZE
+        fleet = self.fleet
         self.until(lambda: len(self.jobs.reports.workers()) == 3, "the workers did not start")
-        _, descriptors = self.until(
-            lambda: (found := fleet.footprint()) and found[0] == tree and found, "the pool did not fill"
-        )
+        allowed = self.until(fleet.descriptors, "the pool did not fill") + SPARE_DESCRIPTORS
         fleet.start_producers()
         self.until(self.harm, "out of time before the last blow")
         self.memory["late"] = fleet.memory()
@@ -69,12 +70,8 @@ class Soak:
         self.until(self.is_idle, "lost: some jobs never finished", 60)
         if self.memory["late"] > self.memory["early"] + GROWTH_MB:
             self.violations.append("leak: the supervisor's memory grew")
-        self.until(lambda: (found := fleet.footprint()) and found[0] == tree, "leak: processes in a pool", 20)
-        self.until(
-            lambda: (found := fleet.footprint()) and found[1] <= descriptors + SPARE_DESCRIPTORS,
-            "leak: descriptors",
-            20,
-        )
+        self.until(fleet.descriptors, "leak: a pool has too many processes, or too few", 20)
+        self.until(lambda: 0 < (fleet.descriptors() or 0) <= allowed, "leak: descriptors", 20)
         self.until(lambda: not fleet.strays(), "leak: processes outlived their killed parents", 20)
         fleet.drain()
         self.until(lambda: not fleet.strays(), "leak: processes outlived their supervisors", 20)
@@ -123,7 +120,8 @@ def soak(options, folder, store):
         try:
             run.run()
         except Over:
-            pass
+            with suppress(psutil.NoSuchProcess):
+                Path(folder, "processes").write_text("\n".join(fleet.census()))
         else:
             stored = jobs.list(limit=10**9)
             run.violations += audit.records(jobs, stored, ledger)
@@ -162,7 +160,7 @@ def main():
         report = soak(options, folder, store)
     print(json.dumps(report, indent=2))
     if report["violations"]:
-        sys.exit(f"the ledger and the workers' log are kept in {folder}")
+        sys.exit(f"the ledger, the workers' log and a list of processes are kept in {folder}")
     shutil.rmtree(folder)
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import psutil
 
+from bench.soak.supervisor import SIZE
 from runner_pool import procs
 
 PRODUCER = "bench.soak.producer"
@@ -99,13 +100,23 @@ class Fleet:
         adopted = [child for child in psutil.Process().children() if child.pid not in known]
         return [child for child in adopted if not os.waitpid(child.pid, os.WNOHANG)[0]]
 
-    def footprint(self):
-        """The processes and descriptors of the first supervisor's tree, or None while it is changing."""
+    def descriptors(self):
+        """Those of the first supervisor's tree, or None unless it has just the processes that it should."""
         steady = self.supervisors[0]
         with suppress(psutil.NoSuchProcess):
             tree = [steady, *steady.children(recursive=True)]
-            return len(tree), sum(each.num_fds() for each in tree)
+            live = [each for each in tree if each.status() != psutil.STATUS_ZOMBIE]
+            # A template reaps its spent slots when it next forks one.
+            if len(live) == 3 + 2 * SIZE and len(tree) - len(live) <= SIZE:
+                return sum(each.num_fds() for each in live)
         return None
+
+    def census(self):
+        """A line for each process below this one."""
+        found = [
+            each.as_dict(["pid", "ppid", "status"]) for each in psutil.Process().children(recursive=True)
+        ]
+        return [f"{each['pid']} under {each['ppid']}: {each['status']}" for each in found]
 
     def memory(self):
         """The first supervisor's own pages, in MB. Those of mapped files come and go."""
