@@ -52,7 +52,10 @@ def of_activity(points: list[Activity], step: int) -> list[Chart]:
     return [
         chart("done", "Throughput", f"{done:,} done", lambda p: p.done, rate),
         chart("failed", "Failed attempts", f"{failed:,}", lambda p: p.failed, rate),
-        chart("time", "Mean run time", format_duration(mean), lambda p: p.run_ms / (p.runs or 1), format_duration),
+        chart(
+            "time", "Mean run time", format_duration(mean), lambda p: p.run_ms / (p.runs or 1),
+            format_duration,
+        ),
         chart(
             "cpu", "CPU time", format_duration(cpu_ms), lambda p: p.cpu_ms / step / _MINUTE,
             lambda cores: f"{_amount(cores)} cores",
