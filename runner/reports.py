@@ -45,7 +45,7 @@ class Reports:
         found = self._store.run(overview.everything, units.count(batches, "batches", 0))
         counts, running = found["counts"], _grouped(found["running"], "claimed_by")
         by_queue, by_batch = _grouped(counts, "queue"), _grouped(counts, "batch")
-        pace = {row["batch"]: row["run_ms"] / row["n"] for row in found["pace"]}
+        pace = _pace(found)
         offers = [Offer(*each["offer"]) for row in found["workers"] for each in values.decode(row["offers"])]
         unserved: dict[str, int] = {}
         for row in counts:
@@ -142,6 +142,16 @@ class Reports:
         ]
 
 
+def _pace(found: Row) -> dict[str, float]:
+    """Slot time for each run that ended, by batch. Runs under way add their time, so a stall shows."""
+    running = _grouped(found["running"], "batch")
+    pace = {}
+    for row in found["pace"]:
+        so_far = sum(max(0, found["now"] - job["started_at"]) for job in running.get(row["batch"], []))
+        pace[row["batch"]] = (row["run_ms"] + so_far) / row["n"]
+    return pace
+
+
 def _batch(row: Row, counts: list[Row], run_ms: float | None) -> BatchSummary:
     stats = queue_stats(counts)
     left = int(run_ms * stats.active / stats.running) if run_ms is not None and stats.running else None
@@ -163,7 +173,12 @@ def _worker(row: Row, running: list[Row]) -> WorkerSummary:
         running=[
             RunningJob(
                 str(job["id"]),
-                *(job[key] for key in ("task", "queue", "batch", "attempts", "pid", "started_at")),
+                job["task"],
+                job["queue"],
+                job["batch"],
+                job["attempts"],
+                job["pid"],
+                job["started_at"],
                 values.decode(job["progress"]),
             )
             for job in running

@@ -65,7 +65,7 @@ def job(request: Request) -> Response:
     jobs, found, now = jobs_of(request), job_of(request), now_ms()
     attempts, chosen = jobs.attempts(found.id), number_of(request, "attempt")
     events = timeline.events(attempts, jobs.reports.steps(found.id), found.finished_at or now)
-    children = jobs.reports.listing(parent_id=found.id, limit=_CHILDREN + 1)
+    children = jobs.reports.listing(parent_id=found.id, limit=_CHILDREN)
     log = jobs.logs(found.id, chosen)
     return render(
         request,
@@ -76,8 +76,7 @@ def job(request: Request) -> Response:
         attempts=attempts,
         events=events[-_TIMELINE:],
         earlier=max(0, len(events) - _TIMELINE),
-        children=children[:_CHILDREN],
-        more_children=len(children) > _CHILDREN,
+        children=children,
         chosen=chosen,
         log=log[-_LOG_TAIL:],
         log_is_cut=len(log) > _LOG_TAIL,

@@ -1,16 +1,11 @@
 import shutil
-import sys
 
 import httpx
 import pytest
 
-from tests.support import require
+from runner import Jobs
+from tests.support import RUNNER, require
 
-SERVE = """
-import os, sys, runner, runner_web
-with runner.Jobs.open(service=False) as jobs:
-    runner_web.serve(jobs, sys.argv[1], int(sys.argv[2]), os.environ.get("RUNNER_DASHBOARD_TOKEN"))
-"""
 QUIET = [
     "--disable-background-networking",
     "--disable-component-update",
@@ -38,7 +33,8 @@ def serve(background, monkeypatch):
     started = []
 
     def start():
-        started.append(Dashboard(background(sys.executable, "-c", SERVE, "127.0.0.1", 0)))
+        Jobs.open(service=False).stop()  # the command does not create a store
+        started.append(Dashboard(background(RUNNER, "dashboard", "--port", 0)))
         return started[-1]
 
     yield start
