@@ -49,9 +49,12 @@ def _opener(open_sync: Callable[P, Jobs]) -> Callable[P, Coroutine[Any, Any, Asy
     return open
 
 
-async def _wait_for(look: Callable[[], T | None], timeout_ms: units.Milliseconds | None, what: str) -> T:
+async def _wait_for(
+    jobs: Jobs, look: Callable[[], T | None], timeout_ms: units.Milliseconds | None, what: str
+) -> T:
     waits = pauses(timeout_ms, what)
     while (found := await asyncio.to_thread(look)) is None:
+        jobs.check()
         await asyncio.sleep(next(waits))
     return found
 
@@ -116,7 +119,9 @@ class AsyncBatch:
         self, *, timeout_ms: units.Milliseconds | None = None, progress: bool = False
     ) -> QueueStats:
         with Progress(self.name, enabled=progress) as bar:
-            return await _wait_for(lambda: self.sync._finished(bar), timeout_ms, f"batch {self.name}")
+            return await _wait_for(
+                self.sync._jobs, lambda: self.sync._finished(bar), timeout_ms, f"batch {self.name}"
+            )
 
     def results(self) -> Stream[Any]:
         return Stream(self.sync._results())
@@ -158,7 +163,7 @@ class AsyncJobs:
     poll = _threaded(Jobs.poll)
 
     async def wait(self, id: str, *, timeout_ms: units.Milliseconds | None = None) -> JobRecord:
-        return await _wait_for(lambda: self.sync._finished(id), timeout_ms, f"job {id}")
+        return await _wait_for(self.sync, lambda: self.sync._finished(id), timeout_ms, f"job {id}")
 
     async def map(
         self,

@@ -70,7 +70,7 @@ def _ask_for_delay(task: AnyTask, error: BaseException, ctx: BaseContext | None)
         return None  # the push's own policy wins
     try:
         return units.moment(task.retry_function(error, ctx.job, ctx.attempt), "retry", bare=True)
-    except Exception as failure:
+    except (Exception, SystemExit) as failure:
         import logging
 
         logging.getLogger("runner").warning("the retry function of %s failed: %r", task.name, failure)

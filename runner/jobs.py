@@ -171,8 +171,9 @@ class Jobs:
         """Cancels the active jobs that match, and returns how many."""
         active = [state for state in states.STATUS if state not in states.TERMINAL]
         # Running jobs last, or their slots would fill with jobs that are about to be cancelled.
-        active.sort(key=lambda state: state == states.RUNNING)
-        return sum(self._apply(filters, [state], control.cancel, bool(kill)) for state in active)
+        # That pass takes every state at once, so no job escapes by moving from one to another.
+        passes = [state for state in active if state != states.RUNNING], active
+        return sum(self._apply(filters, among, control.cancel, bool(kill)) for among in passes)
 
     def retry(
         self,

@@ -35,7 +35,9 @@ def _convert(value: Any) -> Any:
     if isinstance(value, kind("msgspec", "Struct")):
         return kind("msgspec", "to_builtins")(value)
     if isinstance(value, (kind("numpy", "generic"), kind("numpy", "ndarray"))):
-        if value.dtype.kind in "Mf" and value.dtype.char in "Mg":
+        if value.size > MAX_BYTES // 2:  # each element takes a digit and a comma at least
+            raise OverflowError
+        if value.dtype.char in "Mg":
             # tolist() gives nanoseconds as a bare int, and a long double as itself.
             value = value.astype(str if value.dtype.kind == "M" else float)
         if value.dtype.kind not in "mc":
@@ -56,6 +58,8 @@ def encode(value: Any, what: str = "value") -> str:
                 {}, _convert, encode_basestring_ascii, None, ":", ",", False, False, True
             )
             text = "".join(encoder(value, 0))
+        except OverflowError:
+            raise InvalidValue(f"{what} {_TOO_BIG}") from None
         except (TypeError, ValueError, RecursionError) as error:
             raise InvalidValue(next(_faults(value, what, what, 0), f"{what} is not JSON: {error}")) from None
         if 2 * MAX_DEPTH < len(text) <= MAX_BYTES and _depth(text) > MAX_DEPTH:

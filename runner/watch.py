@@ -51,6 +51,7 @@ class Watcher:
         self._reading, self._calling = threading.RLock(), threading.RLock()
         self._due: queue.SimpleQueue[tuple[_Subscription, Any]] = queue.SimpleQueue()
         self._thread: threading.Thread | None = None
+        self._threads: list[threading.Thread] = []  # with those that are on their way out
         self._wake = threading.Event()
 
     def add(self, subscription: _Subscription) -> Callable[[], None]:
@@ -63,6 +64,7 @@ class Watcher:
                     self._store.listeners.append(self._committed)
                     self._wake = threading.Event()
                     self._thread = threading.Thread(target=self._follow, name="runner-watch", daemon=True)
+                    self._threads = [*filter(threading.Thread.is_alive, self._threads), self._thread]
                     self._thread.start()
             try:
                 subscription.callback(value)
@@ -73,10 +75,11 @@ class Watcher:
         return lambda: self._remove([subscription])
 
     def close(self) -> None:
-        thread = self._thread
+        self._call_back(wait=True)
         self._remove(self._subscriptions)
-        if thread and thread is not threading.current_thread():
-            thread.join()
+        for thread in self._threads:
+            if thread is not threading.current_thread():
+                thread.join()
 
     def _remove(self, gone: list[_Subscription]) -> None:
         with self._reading:
@@ -89,8 +92,9 @@ class Watcher:
     def _committed(self, hints: str, changed: list[int] | None) -> None:
         self._read(changed)
         if not self._defers:
-            self._call_back()
-        elif not self._due.empty():
+            # It must not wait: this thread may hold a lock that another thread's callback needs.
+            self._call_back(wait=False)
+        if not self._due.empty():
             self._wake.set()
 
     def _read(self, changed: list[int] | None) -> None:
@@ -106,8 +110,10 @@ class Watcher:
                         each.last = seen
                         self._due.put((each, value))
 
-    def _call_back(self) -> None:
-        with self._calling:
+    def _call_back(self, *, wait: bool) -> None:
+        if not self._calling.acquire(wait):
+            return
+        try:
             while not self._due.empty():
                 subscription, value = self._due.get()
                 try:
@@ -115,6 +121,8 @@ class Watcher:
                         subscription.callback(value)
                 except Exception:
                     logging.getLogger("runner").exception("a watch's callback failed")
+        finally:
+            self._calling.release()
 
     def _follow(self) -> None:
         wake, polled = self._wake, time.monotonic()
@@ -124,4 +132,4 @@ class Watcher:
             if time.monotonic() - polled >= _POLL:
                 polled = time.monotonic()
                 self._read(None)
-            self._call_back()
+            self._call_back(wait=True)

@@ -215,7 +215,8 @@ class Inline(Executor):
         assert loop
         while me in self._threads and (attempt := self._inbox.get()):
             attempt.thread = me
-            attempt.perform()
+            if attempt.run in self._active:  # it may have timed out before any thread was free
+                attempt.perform()
             self._active.discard(attempt.run)
             del attempt
             loop.wake()

@@ -56,7 +56,9 @@ def take_signal(tx: Tx, call: Row, name: str, timeout: tuple[int, bool] | None) 
         name=name,
     )
     deadline = step["deadline"]
-    if signal and (deadline is None or signal["created_at"] <= max(deadline, step["created_at"])):
+    if signal and (
+        deadline is None or min(signal["created_at"], tx.now) <= max(deadline, step["created_at"])
+    ):
         tx.rows("DELETE FROM signals WHERE id = :id", id=signal["id"])
         return _close(tx, step, signal["payload"])
     return _close(tx, step, None) if deadline is not None and deadline <= tx.now else step

@@ -8,6 +8,7 @@ from runner.store.tx import Row, Tx
 
 # Pages of whole rows end early once they hold this much, so memory stays flat.
 _PAGE_BYTES = 4 << 20
+_TOO_MANY_TO_SORT = 20_000
 _FILTERS = ("queue", "task", "batch", "schedule_id", "parent_id", "reason")
 
 
@@ -65,7 +66,7 @@ def _matching(tx: Tx, filters: Row, limit: int, after: int | None) -> list[int]:
         else {"": limit}
     )
     if "states" in filters:
-        searches = [(_term(state), most.get(state, 0)) for state in filters["states"]]
+        searches = [(_term(state, most.get(state, 0)), most.get(state, 0)) for state in filters["states"]]
     else:
         searches = [("", sum(most.values()))]
     ids: list[int] = []
@@ -79,9 +80,11 @@ def _matching(tx: Tx, filters: Row, limit: int, after: int | None) -> list[int]:
     return sorted(ids, reverse=after is None)[:limit]
 
 
-def _term(state: str) -> str:
+def _term(state: str, count: int) -> str:
     if state not in states.STATUS:
         raise ValueError(f"there is no state {state!r}")
+    if state == states.READY and count > _TOO_MANY_TO_SORT:
+        return "state || '' = 'ready'"  # hides the claim index, so the table is walked in order of id
     if state == states.RUNNING:
         return "claimed_by > '' AND state = 'running'"
     return (

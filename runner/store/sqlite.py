@@ -95,17 +95,20 @@ class SQLite(Database):
             raise StoreError(
                 f"{path} or its folder is read-only, and even reading a store needs to write there"
             )
+        if os.path.getsize(path) == 1:  # SQLite would take it for empty, and overwrite it
+            raise StoreError(f"{path} is not a runner store: it is not a SQLite database")
         applied = self.transact(ops.READ, self._format)
         if not self.check_format(applied):
             if not (applied or create):
                 raise StoreError(f"there is no store at {path}: the file is empty")
-            self.transact(ops.READ, self._enter_wal)
+            if not applied:
+                self.transact(ops.READ, self._enter_wal)
             self.transact(ops.SYNC, self._migrate)
 
     def _format(self, tx: Tx) -> int:
-        if tx.value("PRAGMA application_id") == _APPLICATION_ID:
+        if (owner := tx.value("PRAGMA application_id")) == _APPLICATION_ID:
             return int(tx.value("PRAGMA user_version"))
-        if tx.rows("SELECT 1 FROM sqlite_master LIMIT 1"):
+        if owner or tx.rows("SELECT 1 FROM sqlite_master LIMIT 1"):
             raise StoreError(f"{self._path} is another program's database, not a runner store")
         return 0
 

@@ -76,9 +76,20 @@ def unfinished(
 
 
 def fold(tx: Tx) -> None:
-    """Merges other sessions' shards into this one's, and drops counts of zero."""
-    sql = "SELECT * FROM tallies WHERE n = 0 OR shard <> OWN_SHARD LIMIT 1000 FOR UPDATE SKIP LOCKED"
+    """Merges the shards of each count, and drops counts of zero.
+
+    It writes only rows that it locked without waiting, so two workers that fold at once cannot deadlock.
+    """
+    sql = """SELECT * FROM tallies t WHERE n = 0 OR EXISTS (
+                 SELECT 1 FROM tallies o WHERE o.state = t.state AND o.queue = t.queue AND o.task = t.task
+                 AND o.batch = t.batch AND o.shard <> t.shard)
+             LIMIT 1000 FOR UPDATE SKIP LOCKED"""
+    counts: dict[tuple[str, ...], list[Row]] = {}
     for row in tx.rows(sql):
-        tx.rows(f"DELETE FROM tallies WHERE state = :state AND shard = :shard {_where(row)}", **row)
-        tx.count(row, row["state"], row["n"])
-    tx.hints = ""
+        counts.setdefault(tuple(row[column] for column in ("state", *_LANE)), []).append(row)
+    for shards in counts.values():
+        which = f"WHERE state = :state AND shard = :shard {_where(shards[0])}"
+        if total := sum(row["n"] for row in shards):
+            tx.rows(f"UPDATE tallies SET n = :total {which}", **shards.pop(), total=total)
+        for row in shards:
+            tx.rows(f"DELETE FROM tallies {which}", **row)
