@@ -1,0 +1,95 @@
+import asyncio
+import threading
+
+import psutil
+
+from runner import AsyncJobs, Jobs, task
+from tests.api.common import echo
+from tests.support import until
+
+
+def test_concurrency_and_a_stop_that_leaves_nothing(db):
+    together, running = threading.Barrier(3), []
+
+    @task
+    def meets(input, ctx):
+        together.wait(30)
+        running.append(ctx.jobs.stats().value.running)
+        together.wait(30)
+
+    threads, descriptors = set(threading.enumerate()), psutil.Process().num_fds()
+    with Jobs.open(tasks=[meets], concurrency=3) as jobs:
+        unsubscribe = jobs.stats().subscribe(lambda stats: None)
+        assert jobs.map(meets, range(6)).wait().done == 6
+        unsubscribe()
+    jobs.stop()
+    assert max(running) == 3
+    assert set(threading.enumerate()) <= threads and psutil.Process().num_fds() <= descriptors
+
+
+def test_a_time_out_cancels_a_coroutine_and_flags_a_thread(db):
+    noticed = threading.Event()
+
+    @task
+    def thread(input, ctx):
+        until(lambda: ctx.cancelled)
+        noticed.set()
+        return "dropped"
+
+    @task
+    async def coroutine():
+        await asyncio.Event().wait()
+
+    with Jobs.open(tasks=[thread, coroutine]) as jobs:
+        for each in (thread, coroutine):
+            job = jobs.wait(jobs.push(each, timeout_ms=500, max_attempts=1).id)
+            assert (job.status, job.error.reason, job.result) == ("dead", "timeout", None)
+    assert noticed.wait(30)
+
+
+def test_stop_puts_a_coroutine_back_and_leaves_a_thread_to_its_lease(db, client):
+    started, release = threading.Barrier(3), threading.Event()
+
+    @task
+    def thread():
+        started.wait(30)
+        release.wait(30)
+
+    @task
+    async def coroutine():
+        started.wait(30)
+        await asyncio.Event().wait()
+
+    with Jobs.open(tasks=[thread, coroutine], concurrency=2, close_timeout="0s") as jobs:
+        jobs.push(thread), jobs.push(coroutine)
+        started.wait(30)
+    assert [(job.status, job.attempts) for job in client.list()] == [("pending", 0), ("running", 1)]
+    release.set()
+
+
+def test_async_tasks_run_on_the_callers_loop(db):
+    @task(durable=True)
+    async def where(input, ctx):
+        return [input, await ctx.step("loop", lambda: id(asyncio.get_running_loop()))]
+
+    async def main():
+        expected = [[n, id(asyncio.get_running_loop())] for n in range(3)]
+        async with await AsyncJobs.open(tasks=[where], concurrency=2) as jobs:
+            assert (await jobs.wait((await jobs.push(where, 0)).id)).result == expected[0]
+            batch = await jobs.map(where, range(3))
+            assert await batch.results() == expected
+            assert len([job async for job in batch.as_completed()]) == (await batch.wait()).done == 3
+            assert (await jobs.stats().get()).done == 4
+
+    asyncio.run(main())
+
+
+def test_the_loop_runs_while_a_call_waits_for_the_store(db):
+    async def main():
+        async with await AsyncJobs.open(service=False) as jobs:
+            with jobs.sync._store._lock:
+                push = asyncio.create_task(jobs.push(echo))
+                assert (await asyncio.wait([push], timeout=0.05))[1] == {push}
+            assert (await push).status == "pending"
+
+    asyncio.run(main())
