@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from runner import Conflict, SignalTimeout, task
+from runner import Conflict, Jobs, SignalTimeout, task
 from tests.api.common import halve, run
 
 
@@ -132,3 +132,17 @@ def test_cancel_and_retry_reach_the_children_and_prune_spares_them(manual):
     manual.poll()
     assert manual.get(job.id).result == [1, 2]
     assert manual.prune("0s") == 3
+
+
+def test_racing_workers_miss_no_signal_and_no_join(db):
+    @task(durable=True, children=[halve])
+    async def flow(n, ctx):
+        children = await ctx.map("halves", halve, [2 * n] * 3)
+        return [await ctx.wait_for_signal("go"), *(child.result for child in children)]
+
+    with Jobs.open(tasks=[flow], concurrency=3) as jobs, Jobs.open(tasks=[flow], concurrency=3) as other:
+        ids = [jobs.push(flow, n).id for n in range(20)]
+        for n, id in enumerate(ids):
+            other.signal(id, "go", n)
+        assert [jobs.wait(id, timeout_ms="60s").result for id in ids] == [[n] * 4 for n in range(20)]
+        assert jobs.stats().value.total == 80

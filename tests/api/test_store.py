@@ -1,14 +1,16 @@
 import contextlib
 import multiprocessing
+import os
 import re
 import sqlite3
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 from runner import Jobs, StoreError, task
-from runner.store import schema, sqlite
+from runner.store import queries, schema, sqlite
 from tests.api.common import echo, fail, query, run
 
 
@@ -30,6 +32,33 @@ def test_a_file_that_is_not_our_store_is_refused_untouched():
         with pytest.raises(StoreError, match=cause) as refusal:
             Jobs.open(name)
         assert "\n" not in str(refusal.value) and Path(name).read_bytes() == before
+
+
+def test_a_read_only_folder_is_refused_untouched():
+    def open_as_a_user():
+        if os.getuid() == 0:  # root may write anywhere
+            os.setuid(65534)
+        for name, cause in (("jobs.db", "read-only"), ("new.db", "Permission denied")):
+            with pytest.raises(StoreError, match=cause):
+                Jobs.open(Path(folder, name))
+
+    with tempfile.TemporaryDirectory() as folder:
+        Jobs.open(Path(folder, "jobs.db"), service=False).stop()
+        os.chmod(folder, 0o555)
+        before = sorted(os.listdir(folder))
+        child = multiprocessing.get_context("fork").Process(target=open_as_a_user, daemon=True)
+        child.start()
+        child.join(60)
+        os.chmod(folder, 0o700)
+        assert (child.exitcode, sorted(os.listdir(folder))) == (0, before)
+
+
+def test_a_backlog_too_large_to_sort_is_listed_and_cancelled_alike(manual, monkeypatch):
+    monkeypatch.setattr(queries, "_TOO_MANY_TO_SORT", 1)
+    manual.cancel(manual.push(echo).id)
+    manual.map(echo, range(3))
+    assert [job.input for job in manual.list(status="pending")] == [2, 1, 0]
+    assert manual.cancel_all() == 3
 
 
 def test_the_files_are_private(client):
