@@ -10,6 +10,8 @@ from runner import entries, outcomes, supervised, tasks, values
 from runner.attempt import run_attempt
 from runner.tasks import AnyTask
 
+_REHEARSAL = tasks.Task(lambda value: value, name="rehearsal")
+
 
 def load(arguments: dict[str, Any]) -> tuple[dict[str, Any], Callable[[Any], outcomes.Outcome]]:
     sys.path[:0] = arguments["path"]
@@ -27,6 +29,8 @@ def load(arguments: dict[str, Any]) -> tuple[dict[str, Any], Callable[[Any], out
         client.hang_up()  # or the import's own Jobs.open() would count as a socket that jobs share
 
     def handle(request: Any) -> outcomes.Outcome:
+        if request is None:
+            return run_attempt(_REHEARSAL, '{"a":[1,"b"]}', None)
         supervised.lease, name, text, row = request
         if row is None:
             return run_attempt(known[name], text, None)

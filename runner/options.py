@@ -5,7 +5,6 @@ Each layer is a flat dict holding only what it sets. Later layers win, field by 
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict
 
@@ -42,7 +41,7 @@ def policy_field(field: str, value: Any) -> Any:
     if field in ("base_ms", "max_ms"):
         return units.duration_ms(value, field, bare=True)
     if field == "factor":
-        if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value < math.inf:
+        if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value < float("inf"):
             raise ValueError(f"factor must be a positive number, not {units.shown(value)}")
         return value if type(value) is int else float(value)
     if field == "jitter":

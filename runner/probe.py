@@ -81,6 +81,8 @@ def load(arguments: dict[str, Any]) -> tuple[dict[str, Any], Callable[[Any], out
     def probed(request: Any) -> outcomes.Outcome:
         import threading
 
+        if request is None:
+            return handle(request)
         probe = _Probe(arguments["entries"][0][0])
 
         def around_checkpoint(journal: Journal, op: Any, *args: Any) -> Any:

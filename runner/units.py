@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import re
 import sys
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
@@ -69,7 +68,7 @@ def instant_ms(value: Any, what: str = "instant") -> int:
         raise ValueError(f"{what} must be a datetime, not {shown(value)}")
     if value.utcoffset() is None:
         raise ValueError(f"{what} is a naive datetime; give it a time zone, such as tzinfo=timezone.utc")
-    return math.floor(round(value.timestamp() * 1000, 3))
+    return int(round(value.timestamp() * 1000, 3) // 1)
 
 
 def moment(value: Any, what: str, *, bare: bool = False) -> tuple[int, bool]:

@@ -7,5 +7,6 @@
             child   child.py: runs the call
 
 The code to run is named by a *host*: a module whose `load(arguments)` returns a description
-for the supervisor and a function from a request to a reply.
+for the supervisor and a function from a request to a reply. A request of None is a rehearsal,
+which must run none of the user's code.
 """

@@ -19,6 +19,7 @@ from runner_pool import boot, frames, procs, signals, sources
 
 # Not 0, so that the slot can tell it from a handler that exits.
 CLEAN_EXIT = 117
+_REHEARSALS = 12  # the interpreter specialises a function after eight calls
 _BUFFERED = (_io.TextIOWrapper, _io.BufferedWriter, _io.BufferedRandom)
 
 
@@ -79,6 +80,17 @@ class Forked:
     ) -> None:
         self._handler, self._reuse, self._freshen, self._files = handler, reuse, freshen, files
 
+    def rehearse(self) -> None:
+        """Goes through a child's motions, so that no child has to fill the interpreter's caches."""
+        near, far = map(frames.Channel, os.pipe())
+        for _ in range(_REHEARSALS):
+            far.send((frames.CALL, None))
+            far.send((frames.LEAVING, self._handler(near.receive()[1]), _lingers()))
+            near.receive()
+            flush(open_files())
+        os.close(near.fd)
+        os.close(far.fd)
+
     def run(self, fd: int, base: int) -> NoReturn:
         if self._freshen:
             self._freshen()
@@ -134,7 +146,7 @@ def _serve(
             break
         flush(files)
         supervisor.send((frames.STAYING, reply, *_usage(base)))
-    lingers = _thread._count() > 0 or atexit._ncallbacks() > 0
+    lingers = _lingers()
     supervisor.send((frames.LEAVING, reply, lingers))
     if lingers:
         if threading := sys.modules.get("threading"):
@@ -142,6 +154,10 @@ def _serve(
         atexit._run_exitfuncs()
     flush(files + open_files())
     os._exit(CLEAN_EXIT)
+
+
+def _lingers() -> bool:
+    return _thread._count() > 0 or atexit._ncallbacks() > 0
 
 
 def _spot_check() -> Callable[[], bool]:

@@ -6,8 +6,7 @@ runs no code when it reads. A checksum keeps stray bytes away from the decoder.
 
 import marshal
 import os
-import struct
-import zlib
+from _imp import source_hash  # SipHash, built in: each shared library, such as zlib, slows every fork
 from typing import Any
 
 Message = tuple[Any, ...]
@@ -30,8 +29,9 @@ CALL = 11  # request
 LEAVING = 12  # reply, whether threads or exit hooks may keep it alive
 STAYING = 13  # reply, CPU ms so far, peak bytes
 
-_MAGIC = 0x524E5201
-_HEADER = struct.Struct("<III")
+# A frame is these four bytes, four of length, eight of checksum, and the body.
+_MAGIC = b"RNR1"
+_HEADER = 16
 _CHUNK = 1 << 16
 
 
@@ -41,7 +41,7 @@ class Garbled(Exception):
 
 def pack(message: Message) -> bytes:
     body = marshal.dumps(message)
-    return _HEADER.pack(_MAGIC, len(body), zlib.crc32(body)) + body
+    return b"".join((_MAGIC, len(body).to_bytes(4), source_hash(0, body), body))
 
 
 class Reader:
@@ -62,17 +62,16 @@ class Reader:
         messages = []
         start, size = 0, len(data)
         while start < size:
-            end = body = start + _HEADER.size
+            end = body = start + _HEADER
             if end <= size:
-                magic, length, checksum = _HEADER.unpack_from(data, start)
-                if magic != _MAGIC:
+                if data[start : start + 4] != _MAGIC:
                     raise Garbled("not the start of a frame")
-                end += length
+                end += int.from_bytes(data[start + 4 : start + 8])
             if end > size:
                 self._parts, self._missing = [data[start:]], end - size
                 break
             view = memoryview(data)[body:end]
-            if not length or zlib.crc32(view) != checksum:
+            if source_hash(0, view) != data[start + 8 : body]:
                 raise Garbled("a frame fails its checksum")
             messages.append(marshal.loads(view))
             start = end

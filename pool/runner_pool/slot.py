@@ -50,6 +50,7 @@ class Slot:
         if forked:
             child.prepare(self._stack_sink)
         self._base = procs.resident(os.getpid()) if forked else 0
+        self._count_children = procs.child_counter(os.getpid())
         self._pid = self._call = self._peak = 0
         self._cause: str | None = None
         self._deadline: float | None = None
@@ -59,6 +60,8 @@ class Slot:
     def run(self) -> None:
         signals.announce_input(self._control.fd)
         gc.freeze()  # a child's search for open files then touches only what it made itself
+        if self._forked:
+            self._forked.rehearse()
         self._control.send((frames.BORN, os.getpid(), self._start_child()))
         while True:
             status, usage = self._wait()
@@ -162,11 +165,7 @@ class Slot:
     def _clear_up(self) -> None:
         if not procs.LINUX:
             procs.kill(-self._pid)  # with no subreaper, the child's own group is all we can reach
-        try:
-            os.waitpid(-1, os.WNOHANG)
-        except ChildProcessError:
-            pass
-        else:
+        if self._count_children():
             procs.kill_descendants()
         if not child.tmp_is_empty(self._tmp):
             scratch.remove(self._tmp)
