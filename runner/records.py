@@ -111,6 +111,14 @@ class JobRecord:
     updated_at: int
     finished_at: int | None
 
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name):
+            """A large input is decoded when first read: `push` and `wait` return it, mostly unwanted."""
+            if name != "input" or "_input" not in vars(self):
+                raise AttributeError(f"'JobRecord' object has no attribute {name!r}")
+            return vars(self).setdefault(name, decode(self._input))
+
 
 @dataclass
 class QueueStats:
@@ -142,6 +150,7 @@ class QueueStats:
 
 
 _STATUS = {state: Status(status) for state, status in states.STATUS.items()}
+_LARGE = 100_000
 _policies: dict[str | None, RetryPolicy] = {}
 
 
@@ -160,11 +169,12 @@ def job_record(row: Row) -> JobRecord:
         if len(_policies) > 1000:
             _policies.clear()
         policy = _policies[text] = RetryPolicy(**{field: settings[field] for field in options.POLICY})
-    return JobRecord(
+    is_large = len(row["input"]) > _LARGE
+    job = JobRecord(
         str(row["id"]),
         row["queue"],
         row["task"],
-        decode(row["input"]),
+        None if is_large else decode(row["input"]),
         status,
         row["priority"],
         row["run_at"],
@@ -189,6 +199,10 @@ def job_record(row: Row) -> JobRecord:
         row["updated_at"],
         get("finished_at"),
     )
+    if is_large:
+        del job.input
+        vars(job)["_input"] = row["input"]
+    return job
 
 
 def queue_stats(rows: list[Row]) -> QueueStats:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import sys
 import textwrap
 from typing import Any
@@ -67,7 +68,7 @@ def show(id: str, db: str | None, as_json: bool) -> None:
     if job is None:
         raise runner.JobNotFound(f"job {id} has just been pruned")
     if as_json:
-        text.emit({**vars(job), "history": attempts, "steps": steps})
+        text.emit({**dataclasses.asdict(job), "history": attempts, "steps": steps})
         return
     facts = {
         "job": job.id,

@@ -84,6 +84,8 @@ class Forked:
         """Goes through a child's motions, so that no child has to fill the interpreter's caches."""
         near, far = map(frames.Channel, os.pipe())
         for _ in range(_REHEARSALS):
+            if self._freshen:
+                self._freshen()
             far.send((frames.CALL, None))
             far.send((frames.LEAVING, self._handler(near.receive()[1]), _lingers()))
             near.receive()

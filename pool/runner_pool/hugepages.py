@@ -10,6 +10,15 @@ _HUGE = 2 << 20
 _WORTHWHILE = 64 << 20
 
 
+def keep_heap_whole() -> None:
+    """Before the import. Holes between Python's arenas would leave much that no huge page can cover.
+
+    They come from blocks that glibc maps and unmaps one by one. Once it has freed a large block, it
+    takes all smaller ones from its heap instead.
+    """
+    bytes(31 << 20)
+
+
 def collapse_heap() -> None:
     if not procs.LINUX or procs.resident(os.getpid()) < _WORTHWHILE:
         return

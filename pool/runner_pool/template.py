@@ -18,6 +18,7 @@ def start(folder: str, config: boot.Config, fd: int) -> NoReturn:
     supervisor = frames.Channel(fd)
     env, cwd, own_fds = dict(os.environ), os.getcwd(), forksafety.open_fds()
     seeds, started = Seeds(), time.time()
+    hugepages.keep_heap_whole()
     signals.release()
     try:
         with seeds:

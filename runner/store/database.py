@@ -12,6 +12,7 @@ from typing import Any, Concatenate, Protocol
 
 from runner.errors import LeaseLost, StoreError, StoreUnavailable
 from runner.store import leases, ops, pushing, schema
+from runner.store.grouping import Group
 from runner.store.location import Location
 from runner.store.ops import P, R
 from runner.store.presence import Presence
@@ -87,27 +88,10 @@ class Database(ABC):
         return self.transact(op.mode, lambda tx: op(tx, *args, **kwargs))  # type: ignore[attr-defined]
 
     def push(self, job: Row) -> Row:
-        """Threads that push at once share a commit: whoever gets the lock takes all that wait."""
-        entry: list[Any] = [job, None]
-        self._pushes.append(entry)
-        with self._push_lock:
-            if entry[1] is None:
-                group = self._pushes[:]
-                del self._pushes[: len(group)]
-                try:
-                    stored = self.transact(ops.SYNC, lambda tx: [pushing.push(tx, e[0]) for e in group])
-                except BaseException as error:
-                    failure = (
-                        error if isinstance(error, StoreError) else StoreError("the push was interrupted")
-                    )
-                    for each in group:
-                        each[1] = failure
-                    raise
-                for each, row in zip(group, stored, strict=True):
-                    each[1] = row
-        if isinstance(entry[1], StoreError):
-            raise type(entry[1])(*entry[1].args)
-        return entry[1]  # type: ignore[no-any-return]
+        return self._pushes.push(job)
+
+    def _push_all(self, jobs: list[Row]) -> list[Row]:
+        return self.transact(ops.SYNC, lambda tx: [pushing.push(tx, job) for job in jobs])
 
     def transact(self, mode: int, work: Callable[[Tx], R], patience: float = PATIENCE) -> R:
         started, pause = 0.0, 0.00005
@@ -166,8 +150,7 @@ class Database(ABC):
             self.disconnect()
 
     def _reset_locks(self) -> None:
-        self._lock, self._push_lock = threading.RLock(), threading.RLock()
-        self._pushes: list[list[Any]] = []
+        self._lock, self._pushes = threading.RLock(), Group(self._push_all)
 
 
 class Fenced:

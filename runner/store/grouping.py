@@ -1,0 +1,67 @@
+"""Threads that push at once share a commit.
+
+They queue. The one at the head commits for all that wait, then wakes them and the next head.
+"""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+
+from runner.errors import StoreError
+from runner.store.tx import Row
+
+
+class _Waiter:
+    answer: Row | StoreError | None = None
+
+    def __init__(self, job: Row) -> None:
+        self.job, self.thread, self.gate = job, threading.get_ident(), threading.Lock()
+        self.gate.acquire()
+
+
+class Group:
+    def __init__(self, commit: Callable[[list[Row]], list[Row]]) -> None:
+        self._commit, self._lock = commit, threading.RLock()
+        self._queue: list[_Waiter] = []
+
+    def push(self, job: Row) -> Row:
+        me, group = _Waiter(job), []
+        try:
+            with self._lock:
+                self._queue.append(me)
+                head = self._queue[0]
+            if head is not me and head.thread == me.thread:  # a watch's callback, during our own commit
+                return self._commit([job])[0]
+            if head is not me:
+                me.gate.acquire()
+            if me.answer is None:
+                group = self._queue[:]
+                self._lead(group)
+        finally:
+            self._leave(me, group)
+        if isinstance(me.answer, StoreError):
+            raise type(me.answer)(*me.answer.args)
+        assert me.answer
+        return me.answer
+
+    def _lead(self, group: list[_Waiter]) -> None:
+        answers: list[Row] | list[StoreError]
+        try:
+            answers = self._commit([waiter.job for waiter in group])
+        except StoreError as error:
+            answers = [error] * len(group)
+        for waiter, answer in zip(group, answers, strict=True):
+            waiter.answer = answer
+
+    def _leave(self, me: _Waiter, group: list[_Waiter]) -> None:
+        with self._lock:
+            if me not in self._queue:
+                return
+            was_head = self._queue[0] is me
+            self._queue = [each for each in self._queue if each is not me and each not in group]
+            for waiter in group[1:]:
+                waiter.answer = waiter.answer or StoreError("the push was interrupted; it may have been stored")
+                waiter.gate.release()
+            if was_head and self._queue:
+                self._queue[0].gate.release()
