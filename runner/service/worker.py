@@ -15,7 +15,7 @@ from runner.service.runs import Executor, Run
 from runner.store import checkpoints, claiming, leases, logs, ops, scheduling, settling, states
 from runner.store.database import PATIENCE, Database
 from runner.store.settling import Finished
-from runner.store.tx import Row, Tx
+from runner.store.tx import Opening, Row, Tx
 
 
 class Worker:
@@ -29,8 +29,8 @@ class Worker:
         self.draining = False
         self.sums = events.Sums()
 
-    def transact(self, work: Callable[[Tx], ops.R]) -> ops.R:
-        return self._database.transact(ops.WRITE, work, self._patience)
+    def transact(self, work: Callable[[Tx], ops.R], opening: Opening | None = None) -> ops.R:
+        return self._database.transact(ops.WRITE, work, self._patience, opening)
 
     def end(
         self, run: Run, outcome: outcomes.Outcome, cpu_ms: int | None = None, peak: int | None = None
@@ -49,9 +49,13 @@ class Worker:
         Returns whether it passed over ready jobs that others had locked, and should soon look again.
         """
         ended = [self.ended[index] for index in range(len(self.ended))]
+        finishes = [finished for _, finished in ended]
+        opening: Opening = {settling.LOCK: settling.to_lock(finishes)} if ended else {}
+        if claim:
+            opening[claiming.LANES] = [{}]
 
         def work(tx: Tx) -> Any:
-            settled = settling.settle(tx, [finished for _, finished in ended]) if ended else []
+            settled = settling.settle(tx, finishes) if ended else []
             for (run, _), job in zip(ended, settled, strict=True):
                 if job and (run.output or run.progress):
                     self._store_reports(tx, run)
@@ -67,7 +71,7 @@ class Worker:
                     claims.append((executor, jobs, len(jobs) < len(pids), passed_over))
             return settled, claims
 
-        settled, claims = self.transact(work)
+        settled, claims = self.transact(work, opening)
         for _ in ended:
             self.runs.pop(self.ended.popleft()[0].lease, None)
         look_again = False
@@ -83,9 +87,8 @@ class Worker:
                 self.sums.add(job, run, finished)
                 events.announce(job, run.took_ms)
             else:
-                message = (
-                    f"job {run.lease[0]} ({run.job['task']}) no longer held its lease; its outcome is dropped"
-                )
+                name = f"job {run.lease[0]} ({run.job['task']})"
+                message = f"{name} no longer holds its lease; its outcome is dropped, unless already stored"
                 events.say(logging.WARNING, "stale", message, job=str(run.lease[0]))
         return look_again
 

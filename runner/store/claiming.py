@@ -10,7 +10,7 @@ from runner.store.tx import BRIEF, Row, Tx
 
 WAKE_CHUNK = 2000
 _LEAN = f"{BRIEF}, priority, run_at, attempts, runs, options, waiting_on, folders, input"
-_LANES = """SELECT queue, task, batch, n FROM tallies
+LANES = """SELECT queue, task, batch, n FROM tallies
             WHERE state = 'ready' AND n <> 0
               AND NOT EXISTS (SELECT 1 FROM paused WHERE paused.queue = tallies.queue)"""
 # A cancelled job keeps its lease until it has stopped. Its retry, and its key's next holder, wait.
@@ -66,7 +66,7 @@ def pick(tx: Tx, offer: Offer, n: int, whole_rows: bool) -> tuple[list[Row], boo
     of other tasks, other queues and paused queues cost nothing.
     """
     ready: dict[tuple[str, str, str], int] = {}
-    for row in tx.rows(_LANES):
+    for row in tx.each(LANES, [{}]):
         if offer.covers(row):
             key = (row["queue"], row["task"], row["batch"] if offer.batch else "")
             ready[key] = ready.get(key, 0) + row["n"]

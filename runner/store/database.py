@@ -16,7 +16,7 @@ from runner.store.grouping import Group
 from runner.store.location import Location
 from runner.store.ops import P, R
 from runner.store.presence import Presence
-from runner.store.tx import Row, Tx
+from runner.store.tx import Opening, Row, Tx
 from runner.units import format_duration
 
 # How long a call waits for a store that something else has locked.
@@ -52,8 +52,8 @@ class Database(ABC):
             _open.add(self)
 
     @abstractmethod
-    def begin(self, mode: int) -> int:
-        """Connects if need be, starts a transaction and returns the time."""
+    def begin(self, mode: int, opening: Opening) -> tuple[int, dict[str, list[Row]]]:
+        """Connects if need be, and starts a transaction. Returns the time, and any answers to `opening`."""
 
     @abstractmethod
     def commit(self, hints: str) -> None: ...
@@ -93,11 +93,13 @@ class Database(ABC):
     def _push_all(self, jobs: list[Row]) -> list[Row]:
         return self.transact(ops.SYNC, lambda tx: [pushing.push(tx, job) for job in jobs])
 
-    def transact(self, mode: int, work: Callable[[Tx], R], patience: float = PATIENCE) -> R:
+    def transact(
+        self, mode: int, work: Callable[[Tx], R], patience: float = PATIENCE, opening: Opening | None = None
+    ) -> R:
         started, pause = 0.0, 0.00005
         while True:
             try:
-                tx, result = self._attempt(mode, work)
+                tx, result = self._attempt(mode, work, opening or {})
                 break
             except Busy as busy:
                 # Polling, since a blocking flock could be held up for ever by a stopped process.
@@ -117,13 +119,13 @@ class Database(ABC):
                     listener(tx.hints, tx.changed)
         return result
 
-    def _attempt(self, mode: int, work: Callable[[Tx], R]) -> tuple[Tx, R]:
+    def _attempt(self, mode: int, work: Callable[[Tx], R], opening: Opening) -> tuple[Tx, R]:
         with self._lock:
             if self.closed:
                 raise StoreError("this handle has been stopped")
             try:
-                now = self.begin(mode)
-                tx = Tx(self, self.clock.now_ms() if self.clock else now)
+                now, foreseen = self.begin(mode, opening)
+                tx = Tx(self, self.clock.now_ms() if self.clock else now, foreseen)
                 result = work(tx)
                 if mode:
                     tx.flush()

@@ -61,7 +61,9 @@ class Group:
             was_head = self._queue[0] is me
             self._queue = [each for each in self._queue if each is not me and each not in group]
             for waiter in group[1:]:
-                waiter.answer = waiter.answer or StoreError("the push was interrupted; it may have been stored")
+                waiter.answer = waiter.answer or StoreError(
+                    "the push was interrupted; it may have been stored"
+                )
                 waiter.gate.release()
             if was_head and self._queue:
                 self._queue[0].gate.release()

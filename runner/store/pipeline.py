@@ -43,12 +43,17 @@ class Pipeline:
         self._queued.append((sql, values))
 
     def ask(self, sql: str, values: Sequence[Any] = ()) -> list[Row]:
+        return self.ask_all([(sql, values)])[0]
+
+    def ask_all(self, questions: Sequence[tuple[str, Sequence[Any]]]) -> list[list[Row]]:
         """One round trip."""
-        statements, self._queued = [*self._queued, (sql, values)], []
+        statements, self._queued = [*self._queued, *questions], []
         self._in_flight = True
         known = len(self._prepared)
-        for statement in statements:
+        places = []  # of each statement's result, since preparing one has a result too
+        for count, statement in enumerate(statements):
             self._send(*statement)
+            places.append(count + len(self._prepared) - known)
         self._pgconn.pipeline_sync()
         results = self._receive()
         self._in_flight = False
@@ -57,7 +62,7 @@ class Pipeline:
                 while len(self._prepared) > known:
                     self._prepared.popitem()  # the server skipped whatever followed the error
                 raise error_from_result(result)
-        return self._rows(results[-1])
+        return [self._rows(results[at]) for at in places[-len(questions) :]]
 
     def roll_back(self) -> bool:
         """Whether the connection can be used again."""

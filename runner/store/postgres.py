@@ -24,7 +24,7 @@ from runner.store.database import Busy, Clock, Database
 from runner.store.location import Location
 from runner.store.pipeline import Pipeline
 from runner.store.presence import Presence
-from runner.store.tx import Row, Tx
+from runner.store.tx import Opening, Row, Tx
 from runner_pool import scratch
 
 _WORDS = {"SERIAL_KEY": "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY", "BYTES": "BYTEA", "COMPACT": ""}
@@ -109,6 +109,18 @@ def _names(sql: str) -> list[str]:
     return list(dict.fromkeys(_PARAMETER.findall(sql)))
 
 
+def _for_all(sql: str, params: list[Row]) -> tuple[str, Row]:
+    if len(params) == 1:
+        return sql, params[0]
+    names = _names(sql)
+    return _for_each(sql), {"rows": json.dumps([[row[name] for name in names] for row in params])}
+
+
+def _bound(sql: str, params: Row) -> tuple[str, list[Any]]:
+    text, names, lists, _ = _respell(sql)
+    return text, [json.dumps(params[name]) if name in lists else params[name] for name in names]
+
+
 class _Statements:
     """Runs the shared SQL, through `ask` if it returns rows and otherwise through `tell`."""
 
@@ -118,18 +130,13 @@ class _Statements:
         self._ask, self._tell = ask, tell
 
     def rows(self, sql: str, params: Row) -> list[Row]:
-        text, names, lists, answers = _respell(sql)
-        values = [json.dumps(params[name]) if name in lists else params[name] for name in names]
-        if answers:
-            return self._ask(text, values)
-        self._tell(text, values)
+        if _respell(sql)[3]:
+            return self._ask(*_bound(sql, params))
+        self._tell(*_bound(sql, params))
         return []
 
     def each(self, sql: str, params: list[Row]) -> list[Row]:
-        names = _names(sql)
-        return self.rows(
-            _for_each(sql), {"rows": json.dumps([[row[name] for name in names] for row in params])}
-        )
+        return self.rows(*_for_all(sql, params))
 
 
 class _Ear:
@@ -227,7 +234,7 @@ class Postgres(Database):
             pipeline.ask(_CONFIGURE, [False])
             pipeline.prepares = True
 
-    def begin(self, mode: int) -> int:
+    def begin(self, mode: int, opening: Opening) -> tuple[int, dict[str, list[Row]]]:
         self._writing, self._committing = bool(mode), False
         reused = self._pipeline is not None
         if self._pipeline is None:
@@ -236,13 +243,15 @@ class Postgres(Database):
         self._pipeline.defer(_BEGIN_WRITE if mode else _BEGIN_READ)
         if self._pooled:
             self._pipeline.defer(_CONFIGURE, [True])
+        reads = [_bound(*_for_all(sql, params)) for sql, params in opening.items()]
         try:
-            return int(self._pipeline.ask(_NOW)[0]["now"])
+            *answers, clock = self._pipeline.ask_all([*reads, (_NOW, ())])
+            return int(clock[0]["now"]), dict(zip(opening, answers, strict=True))
         except psycopg.Error:
             if not (reused and self._pipeline.connection.closed):
                 raise
         self.disconnect()  # it broke while it was idle, so nothing is in doubt
-        return self.begin(mode)
+        return self.begin(mode, opening)
 
     def commit(self, hints: str) -> None:
         if hints:
@@ -315,7 +324,7 @@ def push_through(connection: Any, job: Row, clock: Clock | None) -> Row:
     with psycopg.RawCursor(connection, row_factory=dict_row) as cursor:
         statements = _Statements(lambda sql, values: cursor.execute(sql, values).fetchall(), cursor.execute)
         now = clock.now_ms() if clock else statements.rows(_NOW, {})[0]["now"]
-        tx = Tx(statements, now)  # type: ignore[arg-type]
+        tx = Tx(statements, now, {})  # type: ignore[arg-type]
         row = pushing.push(tx, job)
         tx.flush()
         cursor.execute(_NOTIFY, [tx.hints])

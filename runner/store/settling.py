@@ -9,7 +9,7 @@ from runner.store import ops, states
 from runner.store.tx import BRIEF, Row, Tx
 
 LEASED = f"{BRIEF}, claimed_by, runs, attempts, settings"
-_LOCK = f"SELECT {LEASED} FROM jobs WHERE id = :id FOR UPDATE"
+LOCK = f"SELECT {LEASED} FROM jobs WHERE id = :id FOR UPDATE"
 _UNLEASED = {"claimed_by": None, "claimed_until": None, "doomed": None}
 NO_ERROR = {"error": None, "reason": None, "error_site": None}
 _HISTORY = """
@@ -27,11 +27,15 @@ class Finished(NamedTuple):
     peak_memory: int | None
 
 
-def settle(tx: Tx, runs: list[Finished]) -> list[Row | None]:
-    """Returns each job's new row, with the run's `outcome`; or None where the lease was lost."""
+def to_lock(runs: list[Finished]) -> list[Row]:
     # Parents too, and in order of id, so that two workers cannot deadlock over a join.
     ids = {run.lease[0] for run in runs} | {run.parent_id for run in runs if run.parent_id}
-    jobs = {job["id"]: job for job in tx.each(_LOCK, [{"id": each} for each in sorted(ids)])}
+    return [{"id": each} for each in sorted(ids)]
+
+
+def settle(tx: Tx, runs: list[Finished]) -> list[Row | None]:
+    """Returns each job's new row, with the run's `outcome`; or None where the lease was lost."""
+    jobs = {job["id"]: job for job in tx.each(LOCK, to_lock(runs))}
     settled: list[Row | None] = []
     for run in runs:
         job = jobs.get(run.lease[0])

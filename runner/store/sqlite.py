@@ -23,7 +23,7 @@ from runner.store import ops, schema
 from runner.store.database import Busy, Clock, Database
 from runner.store.location import Location
 from runner.store.presence import Presence
-from runner.store.tx import Row, Tx
+from runner.store.tx import Opening, Row, Tx
 
 _APPLICATION_ID = 0x524E5252
 _WORDS = {
@@ -152,7 +152,7 @@ class SQLite(Database):
             fcntl.flock(self._lock_fd, fcntl.LOCK_UN)
             self._locked = False
 
-    def begin(self, mode: int) -> int:
+    def begin(self, mode: int, opening: Opening) -> tuple[int, dict[str, list[Row]]]:
         if self._connection is None:
             connection = self._connect()
             try:
@@ -165,7 +165,7 @@ class SQLite(Database):
         if mode:
             self._take_lock()
         self._cursor.execute("BEGIN IMMEDIATE" if mode else "BEGIN")
-        return time.time_ns() // 1_000_000
+        return time.time_ns() // 1_000_000, {}
 
     def commit(self, hints: str) -> None:
         self._cursor.execute("COMMIT")

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from runner.store.database import Database
 
 Row = dict[str, Any]
+# Reads that a transaction is sure to begin with, each with its sets of parameters.
+Opening = dict[str, list[Row]]
 
 # Enough of a row to change its state.
 BRIEF = "id, queue, task, batch, state, parent_id"
@@ -30,8 +32,9 @@ _updates: dict[tuple[str, ...], str] = {}
 
 
 class Tx:
-    def __init__(self, database: Database, now: int) -> None:
+    def __init__(self, database: Database, now: int, foreseen: dict[str, list[Row]]) -> None:
         self.database, self.now = database, now
+        self._foreseen = foreseen  # answers to an `Opening`, which came with the BEGIN
         self.hints = ""
         self.changed: list[int] = []
         self._pending: dict[int, Row] = {}
@@ -53,6 +56,8 @@ class Tx:
 
     def each(self, sql: str, params: list[Row]) -> list[Row]:
         """Runs an INSERT, UPDATE or SELECT for each set of parameters, in one trip to the server."""
+        if sql in self._foreseen:
+            return self._foreseen.pop(sql)
         if self._pending:
             self._write_changes()
         if len(params) > 1:
@@ -113,6 +118,7 @@ class Tx:
         return bool(self.rows(sql, id=job_id))
 
     def flush(self) -> None:
+        self._foreseen.clear()
         while self._parents:
             # With the parent locked, whichever child ends last sees that all the others have.
             self._parents.remove(parent_id := min(self._parents))
