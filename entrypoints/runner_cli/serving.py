@@ -64,8 +64,7 @@ class _Spout(io.TextIOBase):
                 pass
             if None in lines:
                 return
-            if len(lines) > 1:
-                time.sleep(0.02)  # a busy worker's lines go in groups
+            time.sleep(0.02)  # a busy worker's lines go in groups
 
 
 class _Lines(logging.Handler):

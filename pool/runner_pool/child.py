@@ -20,7 +20,7 @@ from runner_pool import boot, frames, procs, signals, sources
 # Not 0, so that the slot can tell it from a handler that exits.
 CLEAN_EXIT = 117
 _REHEARSALS = 12  # the interpreter specialises a function after eight calls
-_BUFFERED = (_io.TextIOWrapper, _io.BufferedWriter, _io.BufferedRandom)
+_BUFFERED = {_io.TextIOWrapper, _io.BufferedWriter, _io.BufferedRandom}
 
 
 def prepare(stack_sink: int) -> None:
@@ -47,7 +47,10 @@ def _report_stacks(sink: int) -> None:
 
 def open_files() -> list[Any]:
     """Those whose buffers `os._exit` would lose. A forked child finds only the ones that it opened."""
-    return [each for each in gc.get_objects() if issubclass(type(each), _BUFFERED) and _is_on_disk(each)]
+    objects = gc.get_objects()
+    if _BUFFERED.isdisjoint(map(type, objects)):  # the usual case, in C
+        return []
+    return [each for each in objects if issubclass(type(each), (*_BUFFERED,)) and _is_on_disk(each)]
 
 
 def _is_on_disk(file: Any) -> bool:
@@ -86,6 +89,7 @@ class Forked:
         for _ in range(_REHEARSALS):
             if self._freshen:
                 self._freshen()
+            signals.rehearse()
             far.send((frames.CALL, None))
             far.send((frames.LEAVING, self._handler(near.receive()[1]), _lingers()))
             near.receive()
@@ -96,7 +100,7 @@ class Forked:
     def run(self, fd: int, base: int) -> NoReturn:
         if self._freshen:
             self._freshen()
-        signals.release()
+        signals.enter_job()
         _serve(frames.Channel(fd), self._handler, self._reuse, base, self._files)
 
 
@@ -118,7 +122,7 @@ def main() -> NoReturn:
         print(error)
         os._exit(1)  # without waiting for any thread that the import started
     _redirect(output)
-    signals.release()  # as in a forked child, whatever the import blocked
+    signals.enter_job()
     gc.freeze()
     supervisor, pid = frames.Channel(fd), os.getpid()
     try:

@@ -6,7 +6,7 @@ import os
 import stat
 import sys
 
-from runner_pool import procs, signals
+from runner_pool import procs
 
 # The allocator's own thread, which pyarrow starts on import. jemalloc handles forks.
 _HARMLESS_THREADS = (b"jemalloc_bg_thd",)
@@ -27,7 +27,7 @@ def _threads() -> str | None:
     # Some libraries, OpenBLAS among them, stop their threads at a fork. Count those that remain.
     if len(os.listdir("/proc/self/task")) == 1:
         return None
-    pid = signals.fork()
+    pid = os.fork()
     if pid == 0:
         os._exit(0)
     os.waitpid(pid, 0)

@@ -11,10 +11,9 @@ from runner_pool import boot, frames, procs, scratch, signals, slot, template
 
 def main() -> None:
     folder, config, (lifeline, template_fd, *locks) = boot.arguments()
-    signals.shield()
     signals.hold()
     procs.adopt_orphans()
-    template_pid = signals.fork()
+    template_pid = os.fork()
     if template_pid == 0:
         for fd in (lifeline, *locks):
             os.close(fd)

@@ -17,28 +17,26 @@ EVENTS = (raw.SIGCHLD, raw.SIGIO, raw.SIGALRM)
 DUMP = raw.SIGURG
 CHILD_ENDED, READABLE = raw.SIGCHLD, raw.SIGIO
 
-_forking = False
+_shielded = 0  # the pid that the shield is for
 _masks: dict[int, set[int]] = {}  # of the threads that are forking a job's subprocess
 
 
-def _carry_on(*_: object) -> None:
-    pass
+def _carry_on(number: int, _: object) -> None:
+    if os.getpid() != _shielded and number in STOPS:  # a process that the user's import forked
+        raw.signal(number, raw.SIG_DFL)
+        os.kill(os.getpid(), number)
 
 
 def _hold_stops() -> None:
     # Or a terminate() just after the fork would reach the subprocess while it has the shield.
-    if not _forking:
-        _masks[_thread.get_ident()] = raw.pthread_sigmask(raw.SIG_BLOCK, STOPS)
+    _masks[_thread.get_ident()] = raw.pthread_sigmask(raw.SIG_BLOCK, STOPS)
 
 
 def _release_stops() -> None:
-    if not _forking:
-        raw.pthread_sigmask(raw.SIG_SETMASK, _masks.pop(_thread.get_ident(), ()))
+    raw.pthread_sigmask(raw.SIG_SETMASK, _masks.pop(_thread.get_ident(), ()))
 
 
 def _restore_defaults() -> None:
-    if _forking:
-        return
     for stop in STOPS:
         if raw.getsignal(stop) is _carry_on:
             raw.signal(stop, raw.default_int_handler if stop == raw.SIGINT else raw.SIG_DFL)
@@ -46,19 +44,27 @@ def _restore_defaults() -> None:
 
 
 def shield() -> None:
+    global _shielded
+    _shielded = os.getpid()
     for stop in STOPS:
         raw.signal(stop, _carry_on)
         raw.siginterrupt(stop, False)
+
+
+def enter_job() -> None:
+    """In a child, which has inherited the shield. Hooks set any earlier would tax the slot's forks."""
+    global _shielded
+    _shielded = os.getpid()
     os.register_at_fork(before=_hold_stops, after_in_parent=_release_stops, after_in_child=_restore_defaults)
+    raw.pthread_sigmask(raw.SIG_SETMASK, ())
 
 
-def fork() -> int:
-    """Forks a process of the pool, which unlike a job's subprocess keeps the shield."""
-    global _forking
-    _forking = True
-    pid = os.fork()
-    _forking = False
-    return pid
+def rehearse() -> None:
+    try:
+        os.register_at_fork(before=0)  # type: ignore[arg-type]
+    except TypeError:
+        pass  # refused, but only after the costly first parsing of its keywords
+    raw.pthread_sigmask(raw.SIG_BLOCK, ())
 
 
 def hold() -> None:

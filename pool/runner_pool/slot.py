@@ -59,9 +59,9 @@ class Slot:
 
     def run(self) -> None:
         signals.announce_input(self._control.fd)
-        gc.freeze()  # a child's search for open files then touches only what it made itself
         if self._forked:
             self._forked.rehearse()
+        gc.freeze()  # a child's search for open files then touches only what it made itself
         self._control.send((frames.BORN, os.getpid(), self._start_child()))
         while True:
             status, usage = self._wait()
@@ -80,7 +80,7 @@ class Slot:
         self._deadline = self._memory = None
         self._peak = 0
         os.set_blocking(1, True)  # a mode that one child sets, the next would inherit
-        self._pid = signals.fork()
+        self._pid = os.fork()
         if self._pid == 0:
             try:
                 self._tripwire.arm()

@@ -19,6 +19,7 @@ def start(folder: str, config: boot.Config, fd: int) -> NoReturn:
     env, cwd, own_fds = dict(os.environ), os.getcwd(), forksafety.open_fds()
     seeds, started = Seeds(), time.time()
     hugepages.keep_heap_whole()
+    signals.shield()
     signals.release()
     try:
         with seeds:
@@ -68,7 +69,7 @@ def _serve(folder: str, config: boot.Config, fd: int, forked: child.Forked | Non
             _leave()
         fds = list(memoryview(extra[0][2]).cast("i"))
         slots = [pid for pid in slots if not os.waitpid(pid, os.WNOHANG)[0]]
-        pid = signals.fork()
+        pid = os.fork()
         if pid == 0:
             try:
                 supervisor.close()
