@@ -24,7 +24,7 @@ class Attempt:
     outcome: str  # running, done, failed, parked, released or cancelled
     error: JobError | None
     host: str
-    pid: int
+    pid: int | None  # may be unknown for the first half second of a run
     started_at: int
     finished_at: int | None
     cpu_ms: int | None

@@ -34,7 +34,7 @@ class RunningJob:
     queue: str
     batch: str | None
     attempt: int
-    pid: int
+    pid: int | None
     started_at: int
     progress: dict[str, Any] | None  # done, and total or None
 

@@ -120,7 +120,7 @@ def _attempt(attempt: runner.Attempt) -> list[Any]:
         text.span(attempt.finished_at and attempt.finished_at - attempt.started_at),
         text.span(attempt.cpu_ms),
         None if attempt.peak_memory is None else runner.format_size(attempt.peak_memory),
-        f"{attempt.host}:{attempt.pid}",
+        f"{attempt.host}:{attempt.pid or '?'}",
     ]
 
 

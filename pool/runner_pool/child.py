@@ -19,6 +19,7 @@ from runner_pool import boot, frames, procs, signals, sources
 
 # Not 0, so that the slot can tell it from a handler that exits.
 CLEAN_EXIT = 117
+_SHORT_REPLY = 4096  # fits any pipe
 _REHEARSALS = 12  # the interpreter specialises a function after eight calls
 _BUFFERED = {_io.TextIOWrapper, _io.BufferedWriter, _io.BufferedRandom}
 
@@ -97,11 +98,11 @@ class Forked:
         os.close(near.fd)
         os.close(far.fd)
 
-    def run(self, fd: int, base: int) -> NoReturn:
+    def run(self, fd: int, slot: int, base: int) -> NoReturn:
         if self._freshen:
             self._freshen()
         signals.enter_job()
-        _serve(frames.Channel(fd), self._handler, self._reuse, base, self._files)
+        _serve(frames.Channel(fd), self._handler, self._reuse, base, self._files, slot)
 
 
 def main() -> NoReturn:
@@ -126,7 +127,7 @@ def main() -> NoReturn:
     gc.freeze()
     supervisor, pid = frames.Channel(fd), os.getpid()
     try:
-        supervisor.send((frames.READY, pid, procs.resident(pid), _usage(0)[0]))
+        supervisor.send((frames.READY, procs.resident(pid), _usage(0)[0]))
         _serve(supervisor, handler, config["reuse"], 0, files)
     except (EOFError, ConnectionError):
         os._exit(1)
@@ -139,7 +140,12 @@ def _redirect(fd: int) -> None:
 
 
 def _serve(
-    supervisor: frames.Channel, handler: boot.Handler, reuse: int, base: int, files: list[Any]
+    supervisor: frames.Channel,
+    handler: boot.Handler,
+    reuse: int,
+    base: int,
+    files: list[Any],
+    slot: int | None = None,
 ) -> NoReturn:
     pid = os.getpid()
     spotless = None if reuse == 1 else _spot_check()
@@ -153,7 +159,11 @@ def _serve(
         flush(files)
         supervisor.send((frames.STAYING, reply, *_usage(base)))
     lingers = _lingers()
-    supervisor.send((frames.LEAVING, reply, lingers))
+    frame = frames.pack((frames.LEAVING, reply, lingers))
+    if slot and not lingers and len(frame) <= _SHORT_REPLY:
+        os.write(slot, frame)  # it goes with the slot's report, which wakes the supervisor anyway
+    else:
+        supervisor.write(frame)
     if lingers:
         if threading := sys.modules.get("threading"):
             threading._shutdown()

@@ -19,12 +19,14 @@ SWEEP = 3  # pid of a dead slot, pids of the live ones
 SWEPT = 4  # pid of the dead slot
 DIED = 5  # the template's exit code
 # supervisor <-> slot
-BORN = 6  # the slot's pid, its first child's pid
-LIMIT = 7  # child's pid, call number, seconds or None, bytes or None, bytes it had at the start
-KILL = 8  # child's pid, call number
-ENDED = 9  # exit code, cause, call number, CPU ms, peak bytes, stack, next child's pid or None
+BORN = 6  # the slot's pid, its current child's pid
+LIMIT = 7  # child's number, call's number, seconds or None, bytes or None, bytes it had at the start
+KILL = 8  # child's number, call's number
+# The child's pid, exit code, cause, call's number, CPU ms, peak bytes, stack, the frame that it left
+# with the slot, and the next child's pid: 0 if it is yet to be forked, None if there will be none.
+ENDED = 9
 # supervisor <-> child
-READY = 10  # its pid, bytes in use, CPU ms so far; only a spawned child sends it
+READY = 10  # bytes in use, CPU ms so far; only a spawned child sends it
 CALL = 11  # request
 LEAVING = 12  # reply, whether threads or exit hooks may keep it alive
 STAYING = 13  # reply, CPU ms so far, peak bytes
@@ -87,7 +89,9 @@ class Channel:
         self._inbox: list[Message] = []
 
     def send(self, message: Message) -> None:
-        data = pack(message)
+        self.write(pack(message))
+
+    def write(self, data: bytes) -> None:
         sent = os.write(self.fd, data)
         while sent < len(data):
             sent += os.write(self.fd, memoryview(data)[sent:])

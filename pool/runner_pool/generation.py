@@ -24,7 +24,7 @@ _EXIT_WAIT = 2.0
 class Generation:
     def __init__(self, pool: Pool, selector: selectors.BaseSelector, config: boot.Config) -> None:
         self._pool, self._selector, self.config = pool, selector, config
-        self.on_output = pool.listener.output
+        self.on_output, self.on_identified = pool.listener.output, pool.listener.identified
         self.idle: list[Place] = []
         self.spawns = self.loaded = self.retired = self.served = False
         self.started = time.monotonic()

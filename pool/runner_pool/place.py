@@ -44,10 +44,11 @@ class Place:
         self._output, self._output_sink = os.pipe()
         os.set_blocking(self._output, False)
         selector.register(self._output, selectors.EVENT_READ, self._read_output)
-        self.slot_pid = self.pid = 0
+        self.slot_pid = self.pid = 0  # 0 while not known
         self.owner: Any = None  # whatever the caller attached to the running call
         self.loading = True
         self.idle_output = b""
+        self._child = 1
         self._number = self._cpu_before = self._memory_before = 0
         self._limited = False
         self._reply: Any = None
@@ -65,7 +66,7 @@ class Place:
         self._calls.send((frames.CALL, request))
 
     def kill(self) -> None:
-        self._control.send((frames.KILL, self.pid, self._number))
+        self._control.send((frames.KILL, self._child, self._number))
 
     def close(self) -> None:
         """The slot kills its child and exits."""
@@ -92,7 +93,7 @@ class Place:
 
     def _limit(self, seconds: float | None, memory: int | None) -> None:
         self._limited = seconds is not None or memory is not None
-        self._control.send((frames.LIMIT, self.pid, self._number, seconds, memory, self._memory_before))
+        self._control.send((frames.LIMIT, self._child, self._number, seconds, memory, self._memory_before))
 
     def _read_output(self) -> bool:
         try:
@@ -127,17 +128,26 @@ class Place:
 
     def _admit(self) -> None:
         """A spawned child is ready once it and its slot have both said so, in either order."""
-        if self.loading and self._ready and self._ready[1] == self.pid:
-            _, _, self._memory_before, self._cpu_before = self._ready
+        if self.loading and self._ready and self.slot_pid:
+            _, self._memory_before, self._cpu_before = self._ready
             self.loading, self._ready = False, None
             self._generation.on_idle(self)
 
     def _from_slot(self, message: frames.Message) -> None:
         if message[0] == frames.BORN:
-            _, self.slot_pid, pid = message
-            self._next_child(pid)
+            is_first, (_, self.slot_pid, self.pid) = not self.slot_pid, message
+            if is_first:
+                self._next_child(self.pid)
+            elif self.owner is not None:
+                self._generation.on_identified(self.owner, self.pid)
             return
-        _, code, cause, number, cpu_ms, peak, stack, next_pid = message
+        _, self.pid, code, cause, number, cpu_ms, peak, stack, left, next_pid = message
+        self._child += 1
+        try:
+            for frame in frames.Reader().feed(left):
+                self._from_child(frame)
+        except frames.Garbled:
+            pass  # it counts as no reply
         while self._reply is None and self.owner is not None and self._calls.read():
             pass
         if cause and number != self._number:
@@ -145,8 +155,8 @@ class Place:
         returned = self._reply is not None and self.owner is not None
         how = "" if returned else describe_exit(code)
         usage = max(0, cpu_ms - self._cpu_before), max(0, peak - self._memory_before)
-        self.finish(Ending(self._reply, cause or "exit", how, *usage, stack))
-        if returned and next_pid and self._calls.open:
+        self.finish(Ending(self._reply, cause or "exit", how, *usage, stack.decode(errors="replace")))
+        if returned and next_pid is not None and self._calls.open:
             self._next_child(next_pid)
         else:
             self._generation.on_spent(self, how)

@@ -40,6 +40,9 @@ class Listener(Protocol):
 
     def troubled(self, cause: str, *, reloading: bool) -> None: ...
     def failed(self, cause: str) -> None: ...
+    def identified(self, owner: Any, pid: int) -> None:
+        """For a call that began before its child's pid was known."""
+
     def output(self, owner: Any, data: bytes) -> None: ...
     def ended(self, owner: Any, ending: Ending) -> None: ...
 
@@ -61,7 +64,7 @@ class Pool:
         return self._closing and not self._generations
 
     def free(self) -> list[int]:
-        """The pid of each child that could take a call now."""
+        """The pid of each child that could take a call now, or 0 if it is not yet known."""
         idle = self._serving.idle if self._serving else []
         return [place.pid for place in idle[: self.spec.size - self._busy]]
 

@@ -15,7 +15,7 @@ STOPS = (raw.SIGTERM, raw.SIGINT, raw.SIGHUP)
 EVENTS = (raw.SIGCHLD, raw.SIGIO, raw.SIGALRM)
 # Asks a child for its stack. Programs rarely use it, and by default it does nothing.
 DUMP = raw.SIGURG
-CHILD_ENDED, READABLE = raw.SIGCHLD, raw.SIGIO
+CHILD_ENDED, ALARM = raw.SIGCHLD, raw.SIGALRM
 
 _shielded = 0  # the pid that the shield is for
 _masks: dict[int, set[int]] = {}  # of the threads that are forking a job's subprocess

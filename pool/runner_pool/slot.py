@@ -17,6 +17,9 @@ _MEMORY_POLL = 0.02
 # Writing to inherited pages raises private memory but not resident memory, so look now and then.
 _PRIVATE_POLL = 1.0
 _DUMP_WAIT = 0.2
+# After a child as brief as this, the slot reports before it forks, so that the supervisor's work and
+# the fork overlap. The next child's pid then follows with its end, or once it has lived this long.
+_BRIEF = 0.02
 
 
 def tmp_of(folder: str, slot_pid: int) -> str:
@@ -41,7 +44,8 @@ class Slot:
         os.close(output)
         self._tripwire = signals.Tripwire()
         self._stacks, self._stack_sink = os.pipe()
-        for fd in (self._stacks, self._stack_sink):
+        self._replies, self._reply_sink = os.pipe()
+        for fd in (self._stacks, self._stack_sink, self._replies):
             os.set_blocking(fd, False)
         for fd in (control, calls):
             os.set_inheritable(fd, False)
@@ -51,7 +55,8 @@ class Slot:
             child.prepare(self._stack_sink)
         self._base = procs.resident(os.getpid()) if forked else 0
         self._count_children = procs.child_counter(os.getpid())
-        self._pid = self._call = self._peak = 0
+        self._pid = self._child = self._call = self._peak = 0
+        self._announced = True
         self._cause: str | None = None
         self._deadline: float | None = None
         self._memory: int | None = None
@@ -64,19 +69,28 @@ class Slot:
         gc.freeze()  # a child's search for open files then touches only what it made itself
         self._control.send((frames.BORN, os.getpid(), self._start_child()))
         while True:
+            born = time.monotonic()
             status, usage = self._wait()
             code = os.waitstatus_to_exitcode(status)
             self._clear_up()
             cpu_ms = int((usage.ru_utime + usage.ru_stime) * 1000)
             peak = max(self._peak, usage.ru_maxrss * procs.MAXRSS_UNIT - self._base)
-            report = (frames.ENDED, code, self._cause, self._call, cpu_ms, peak)
+            report = (frames.ENDED, self._pid, code, self._cause, self._call, cpu_ms, peak)
+            reply = _take(self._replies)
             if code != child.CLEAN_EXIT or self._cause:
                 scratch.remove(self._tmp)
-                self._control.send((*report, self._read_stack(), None))
+                self._control.send((*report, _take(self._stacks), reply, None))
                 return
-            self._control.send((*report, "", self._start_child()))
+            self._announced = time.monotonic() - born > _BRIEF
+            if self._announced:
+                self._control.send((*report, b"", reply, self._start_child()))
+            else:
+                self._control.send((*report, b"", reply, 0))
+                signals.alarm(_BRIEF)
+                self._start_child()
 
     def _start_child(self) -> int:
+        self._child += 1
         self._deadline = self._memory = None
         self._peak = 0
         os.set_blocking(1, True)  # a mode that one child sets, the next would inherit
@@ -86,7 +100,7 @@ class Slot:
                 self._tripwire.arm()
                 os.close(self._control.fd)
                 if self._forked:
-                    self._forked.run(self._calls, self._base)
+                    self._forked.run(self._calls, self._reply_sink, self._base)
                 boot.become(
                     "child", self._config, self._folder, dict(os.environ), self._calls, self._stack_sink
                 )
@@ -106,14 +120,17 @@ class Slot:
                     if reaped[0] == self._pid:
                         return reaped[1:]
             else:
+                if event == signals.ALARM and not self._announced:
+                    self._announced = True
+                    self._control.send((frames.BORN, os.getpid(), self._pid))
                 self._take_orders()
                 self._enforce()
 
     def _take_orders(self) -> None:
         try:
             while True:
-                for kind, pid, call, *limits in self._control.read():
-                    if pid != self._pid or self._cause:
+                for kind, number, call, *limits in self._control.read():
+                    if number != self._child or self._cause:
                         continue
                     self._call = call
                     if kind == frames.KILL:
@@ -132,7 +149,7 @@ class Slot:
             self._kill("timeout")
         elif self._memory is not None and self._measure(self._memory, now) > self._memory:
             self._kill("memory")
-        elif self._memory is not None:
+        elif self._memory is not None or not self._announced:
             signals.alarm(_MEMORY_POLL)
         elif self._deadline is not None:
             signals.alarm(min(max(self._deadline - now, 0.001), 3600))
@@ -154,7 +171,7 @@ class Slot:
         if cause == "timeout":
             import select
 
-            self._read_stack()
+            _take(self._stacks)
             procs.kill(self._pid, signals.DUMP)
             poll = select.poll()
             poll.register(self._stacks, select.POLLIN)
@@ -171,8 +188,9 @@ class Slot:
             scratch.remove(self._tmp)
             os.makedirs(self._tmp, 0o700, exist_ok=True)
 
-    def _read_stack(self) -> str:
-        try:
-            return os.read(self._stacks, 1 << 15).decode(errors="replace")
-        except BlockingIOError:
-            return ""
+
+def _take(pipe: int) -> bytes:
+    try:
+        return os.read(pipe, 1 << 15)
+    except BlockingIOError:
+        return b""

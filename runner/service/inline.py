@@ -68,7 +68,7 @@ class _Attempt:
         return self.run.cancelled or self.is_late()
 
     def progress(self, text: str) -> None:
-        self.run.progress = text
+        self.run.notes["progress"] = text
         if loop := self._owner.home.loop:
             loop.report_soon()
         else:

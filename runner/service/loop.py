@@ -32,6 +32,7 @@ _REPORT_EVERY = 0.5
 _TIDY_EVERY = 60.0
 _TIMER_HINT_GAP = 0.01
 _LOOK_AGAIN = 0.05
+_LONGEST_GATHER = 0.005
 # After the grace period, how long it tries to record what it killed.
 _LAST_WORDS = 3.0
 
@@ -52,7 +53,7 @@ class Loop:
         self._poll_at = self._renew_at = self._timers_at = self._timed_at = self._resume_at = 0.0
         self._report_at = self._claim_at = self.kill_at = math.inf
         self._tidy_at = time.monotonic() + min(_TIDY_EVERY, self._lease / 6)
-        self._sweep_from = self._troubled_since = 0.0
+        self._sweep_from = self._troubled_since = self._gather_until = 0.0
         self._last_poll: int | None = None
         self._complained = False
         self._ended = threading.Event()
@@ -150,18 +151,19 @@ class Loop:
 
     def _next_due(self, now: float) -> float:
         worker = self.worker
-        due = min(self._poll_at, self._timers_at, self._report_at, self._claim_at)
-        if self._hints or worker.ended or self._is_hungry():
-            due = now
-        due = max(due, self._resume_at)
+        due = math.inf
         for executor in worker.executors[:]:
             if (at := executor.step(now)) is not None:
                 due = min(due, at)
             if executor.closed:
                 worker.executors.remove(executor)
                 due = now
-        if worker.ended:  # a step may have timed a job out
-            due = max(now, min(due, self._resume_at))
+        store_due = (
+            now if self._hints else min(self._poll_at, self._timers_at, self._report_at, self._claim_at)
+        )
+        if worker.ended or self._is_hungry():
+            store_due = min(store_due, self._gather_until if self._is_gathering(now) else now)
+        due = min(due, max(store_due, self._resume_at))
         return min(due, self.kill_at if now < self.kill_at else self.kill_at + _LAST_WORDS)
 
     def _is_hungry(self) -> bool:
@@ -182,12 +184,8 @@ class Loop:
             if now >= self._claim_at:
                 self._claim_at = math.inf
                 self._expect_work()
-            if self.worker.ended or self._is_hungry():
-                # While timers are behind, the job that should go first may not be ready yet.
-                if self.worker.turn(claim=not (self.worker.draining or self._behind)):
-                    self._claim_at = now + _LOOK_AGAIN
-                if self.worker.sums.unstored:
-                    self.report_soon()
+            if (self.worker.ended or self._is_hungry()) and not self._is_gathering(now):
+                self._turn(now)
             if now >= self._report_at:
                 self._report_at = math.inf
                 self.worker.report()
@@ -197,6 +195,22 @@ class Loop:
             if self._complained:
                 events.say(logging.WARNING, "store_back", "the store is back; carrying on")
             self._troubled_since, self._complained = 0.0, False
+
+    def _turn(self, now: float) -> None:
+        worker, started = self.worker, time.monotonic()
+        run_ms = worker.ended[-1][0].took_ms if worker.ended else math.inf
+        # While timers are behind, the job that should go first may not be ready yet.
+        if worker.turn(claim=not (worker.draining or self._behind)):
+            self._claim_at = now + _LOOK_AGAIN
+        ended = time.monotonic()
+        took = min(ended - started, _LONGEST_GATHER)
+        self._gather_until = ended + 2 * took if run_ms < 2000 * took else 0.0
+        if worker.sums.unstored:
+            self.report_soon()
+
+    def _is_gathering(self, now: float) -> bool:
+        """Jobs that are as brief as a turn would each get one to themselves. A short wait lets them share."""
+        return now < self._gather_until and not all(run.over for run in self.worker.latest)
 
     def _take_hints(self, now: float) -> None:
         while self._hints:

@@ -114,7 +114,7 @@ class Pooled(Executor):
         seconds = limits["timeout_ms"] and limits["timeout_ms"] / 1000
         text, job["input"] = job["input"], None
         request = run.lease, job["task"], text, job if task["sees_job"] else None
-        run.handle = self._pool.call(job["pid"], run, request, seconds, limits["memory"])
+        run.handle = self._pool.call(job["pid"] or 0, run, request, seconds, limits["memory"])
         if self._chaos:
             self._chaos.started(run)
 
@@ -188,6 +188,10 @@ class Pooled(Executor):
     def failed(self, cause: str) -> None:
         self.error = PoolError(cause) if self.ready.is_set() else EntryError(cause)
 
+    def identified(self, run: Run, pid: int) -> None:
+        run.notes["pid"] = pid
+        self._loop.report_soon()
+
     def output(self, run: Run, data: bytes) -> None:
         run.output = run.output or Output()
         run.output.add(data)
@@ -197,6 +201,7 @@ class Pooled(Executor):
         outcome = ending.reply or _failure(run, ending)
         if self._chaos and self._chaos.ended(run):
             outcome = outcomes.released()
+        run.job["pid"] = run.handle.pid or None
         self._loop.worker.end(run, outcome, ending.cpu_ms, ending.peak_memory)
 
     def _is_halted(self) -> bool:

@@ -44,8 +44,6 @@ class Run:
     spared = False  # if it is killed, that is not its fault
     over = False
     output: Output | None = None
-    progress: str | None = None
-    stored_progress: str | None = None
     handle: Any = None  # the executor's own
 
     def __init__(self, job: Row, executor: Executor) -> None:
@@ -53,6 +51,9 @@ class Run:
         self.lease: Lease = (job["id"], job["claimed_by"], job["runs"])
         self.started = time.monotonic()
         self.took_ms = 0.0
+        # Columns that changed while it ran, such as its progress, and what the store has of them.
+        self.notes: Row = {}
+        self.stored_notes: Row = {}
 
 
 class Executor(ABC):

@@ -108,7 +108,7 @@ class Server:
 
     def _on_progress(self, lease: Lease, text: str) -> None:
         if (run := self._home.worker.runs.get(lease)) and self._home.loop:
-            run.progress = text
+            run.notes["progress"] = text
             self._home.loop.report_soon()
 
     def _on_expect_kill(self, lease: Lease) -> None:

@@ -26,6 +26,7 @@ class Worker:
         self.executors: list[Executor] = []
         self.runs: dict[ops.Lease, Run] = {}
         self.ended: deque[tuple[Run, Finished]] = deque()  # kept until the store has them
+        self.latest: list[Run] = []  # those that the last turn started
         self.draining = False
         self.sums = events.Sums()
 
@@ -41,7 +42,9 @@ class Worker:
         run.over, run.took_ms = True, (time.monotonic() - run.started) * 1000
         if self.draining and outcome[0] == outcomes.FAILED:
             outcome = outcomes.released()  # the stop signal may have reached its subprocesses
-        self.ended.append((run, Finished(run.lease, run.job["parent_id"], outcome, cpu_ms, peak)))
+        self.ended.append(
+            (run, Finished(run.lease, run.job["parent_id"], outcome, cpu_ms, peak, run.job["pid"]))
+        )
 
     def turn(self, claim: bool) -> bool:
         """One transaction: records what has ended, and claims for what is free.
@@ -57,7 +60,7 @@ class Worker:
         def work(tx: Tx) -> Any:
             settled = settling.settle(tx, finishes) if ended else []
             for (run, _), job in zip(ended, settled, strict=True):
-                if job and (run.output or run.progress):
+                if job and (run.output or run.notes):
                     self._store_reports(tx, run)
                 if job and job["state"] in (states.DEAD, states.ERROR) and job["outcome"] == outcomes.FAILED:
                     run.executor.settled(job)
@@ -74,12 +77,13 @@ class Worker:
         settled, claims = self.transact(work, opening)
         for _ in ended:
             self.runs.pop(self.ended.popleft()[0].lease, None)
-        look_again = False
+        look_again, self.latest = False, []
         for executor, jobs, executor.dry, passed_over in claims:
             look_again |= passed_over
             for job in jobs:
                 run = Run(job, executor)
                 self.runs[run.lease] = run
+                self.latest.append(run)
                 executor.start(run)
         for (run, finished), job in zip(ended, settled, strict=True):
             if job:
@@ -147,7 +151,7 @@ class Worker:
 
     def report(self) -> None:
         """Stores the output and progress of running jobs, and the sums of those that ended."""
-        runs = [(run, run.progress) for _, run in sorted(self.runs.items()) if _has_news(run)]
+        runs = [(run, dict(run.notes)) for _, run in sorted(self.runs.items()) if _has_news(run)]
 
         def work(tx: Tx) -> None:
             for run, _ in runs:
@@ -158,8 +162,8 @@ class Worker:
         if runs or self.sums.unstored:
             self.transact(work)
         self.sums.unstored = {}
-        for run, progress in runs:
-            run.stored_progress = progress
+        for run, notes in runs:
+            run.stored_notes = notes
             if run.output:
                 run.output.stored()
 
@@ -170,8 +174,8 @@ class Worker:
     def _store_reports(self, tx: Tx, run: Run) -> None:
         if run.output and (chunks := run.output.chunks()):
             logs.append(tx, run.lease, chunks)
-        if run.progress != run.stored_progress:
-            checkpoints.note(tx, run.lease[0], {"progress": run.progress})
+        if run.notes != run.stored_notes:
+            checkpoints.note(tx, run.lease[0], run.notes)
 
     def _offers(self) -> list[dict[str, Any]]:
         return [
@@ -182,4 +186,4 @@ class Worker:
 
 
 def _has_news(run: Run) -> bool:
-    return run.progress != run.stored_progress or bool(run.output and run.output.chunks())
+    return run.notes != run.stored_notes or bool(run.output and run.output.chunks())

@@ -89,6 +89,8 @@ def join(tx: Tx, job_id: int, span: str) -> list[Row] | None:
 
 @writes
 def note(tx: Tx, job_id: int, fields: Row) -> None:
-    """Sets `progress` or `folders` on a running job."""
+    """Sets `progress`, `folders` or `pid` on a running job."""
     for job in tx.rows(f"SELECT {BRIEF} FROM jobs WHERE id = :id", id=job_id):
-        tx.change(job, **{column: fields[column] for column in ("progress", "folders") if column in fields})
+        tx.change(
+            job, **{column: fields[column] for column in ("progress", "folders", "pid") if column in fields}
+        )

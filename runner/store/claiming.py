@@ -108,6 +108,6 @@ def claim(
             durable=durable,
             waiting_on=None,
             host=host,
-            pid=pid,
+            pid=pid or None,
             started_at=tx.now,
         )

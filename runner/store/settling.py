@@ -25,6 +25,7 @@ class Finished(NamedTuple):
     outcome: outcomes.Outcome
     cpu_ms: int | None
     peak_memory: int | None
+    pid: int | None = None  # a claim may be made before its process has one
 
 
 def to_lock(runs: list[Finished]) -> list[Row]:
@@ -40,6 +41,7 @@ def settle(tx: Tx, runs: list[Finished]) -> list[Row | None]:
     for run in runs:
         job = jobs.get(run.lease[0])
         if job and (job["id"], job["claimed_by"], job["runs"]) == run.lease:
+            tx.change(job, pid=run.pid)
             end_run(tx, job, run.outcome, run.cpu_ms, run.peak_memory)
             settled.append(job)
         else:
