@@ -42,7 +42,7 @@ def run_attempt(
     try:
         try:
             result = task.function(*(value, ctx)[: task.arity])
-            if hasattr(type(result), "__await__"):
+            if hasattr(result, "__await__") and hasattr(type(result), "__await__"):  # the first is cheaper
                 result = await_(result)
         finally:
             if ctx:

@@ -29,11 +29,9 @@ def load(arguments: dict[str, Any]) -> tuple[dict[str, Any], Callable[[Any], out
         client.hang_up()  # or the import's own Jobs.open() would count as a socket that jobs share
 
     def handle(request: Any) -> outcomes.Outcome:
-        if request is None:
-            return run_attempt(_REHEARSAL, '{"a":[1,"b"]}', None)
-        supervised.lease, name, text, row = request
+        supervised.lease, name, text, row = request or (None, "", "null", None)
         if row is None:
-            return run_attempt(known[name], text, None)
+            return run_attempt(known[name] if name else _REHEARSAL, text, None)
         from runner.client import PoolLink
         from runner.context import context_for
 

@@ -9,9 +9,9 @@ def fresh(lab):
     """No-op jobs, a fresh process each, against RQ and multiprocessing."""
     peaks = []
     sides = {
-        "runner": (pooled(lab, "noop"), 2000, lambda process: peaks.append(peak_mb(process.pid))),
-        "RQ": (rq(lab, "noop"), 250),
-        "multiprocessing.Pool": (peer(lab, "storeless", "file", "noop", "pool"), 700),
+        "runner": (pooled(lab, "noop"), 4000, lambda process: peaks.append(peak_mb(process.pid))),
+        "RQ": (rq(lab, "noop"), 500),
+        "multiprocessing.Pool": (peer(lab, "storeless", "file", "noop", "pool"), 1600),
     }
     runs, title = rates(lab, sides), "No-op, fresh process"
     yield figure(title, "jobs/s", only(runs, "runner", "RQ"), at_least=12)

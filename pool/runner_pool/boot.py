@@ -7,6 +7,8 @@ from collections.abc import Callable
 from typing import Any, NoReturn, TypedDict
 
 Handler = Callable[[Any], Any]
+# Has the dynamic linker find every symbol at the start, and not again in each child.
+BIND_NOW, OURS = "LD_BIND_NOW", "runner"
 
 
 class Config(TypedDict):
@@ -39,6 +41,8 @@ def arguments() -> tuple[str, Config, list[int]]:
     """What `command` was given."""
     folder, fds = sys.argv[1], [int(fd) for fd in sys.argv[2:]]
     del sys.argv[1:]  # the user's code may parse them
+    if os.environ.get(BIND_NOW) == OURS:
+        del os.environ[BIND_NOW]
     for fd in fds:
         os.set_inheritable(fd, False)
     for stream in (sys.stdout, sys.stderr):

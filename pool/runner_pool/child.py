@@ -13,13 +13,12 @@ import os
 import stat
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any, NoReturn
+from typing import Any
 
 from runner_pool import boot, frames, procs, signals, sources
 
 # Not 0, so that the slot can tell it from a handler that exits.
 CLEAN_EXIT = 117
-_SHORT_REPLY = 4096  # fits any pipe
 _REHEARSALS = 12  # the interpreter specialises a function after eight calls
 _BUFFERED = {_io.TextIOWrapper, _io.BufferedWriter, _io.BufferedRandom}
 
@@ -84,28 +83,28 @@ class Forked:
     ) -> None:
         self._handler, self._reuse, self._freshen, self._files = handler, reuse, freshen, files
 
-    def rehearse(self) -> None:
-        """Goes through a child's motions, so that no child has to fill the interpreter's caches."""
+    def rehearse(self, calls: int, slot: int, base: int) -> None:
+        """In the slot. Goes through a child's motions, so that none has to fill the interpreter's caches."""
+        self._arguments = frames.Channel(calls), self._handler, self._reuse, base, self._files, slot
         near, far = map(frames.Channel, os.pipe())
         for _ in range(_REHEARSALS):
             if self._freshen:
                 self._freshen()
             signals.rehearse()
             far.send((frames.CALL, None))
-            far.send((frames.LEAVING, self._handler(near.receive()[1]), _lingers()))
+            _serve(near, self._handler, 1, 0, self._files, far.fd, rehearsal=True)
             near.receive()
-            flush(open_files())
         os.close(near.fd)
         os.close(far.fd)
 
-    def run(self, fd: int, slot: int, base: int) -> NoReturn:
+    def run(self) -> None:
         if self._freshen:
             self._freshen()
         signals.enter_job()
-        _serve(frames.Channel(fd), self._handler, self._reuse, base, self._files, slot)
+        _serve(*self._arguments)
 
 
-def main() -> NoReturn:
+def main() -> None:
     """A spawned child, which loads the user's code for itself."""
     folder, config, (fd, stack_sink) = boot.arguments()
     signals.shield()
@@ -146,7 +145,9 @@ def _serve(
     base: int,
     files: list[Any],
     slot: int | None = None,
-) -> NoReturn:
+    rehearsal: bool = False,
+) -> None:
+    """Ends the process, unless it is a rehearsal."""
     pid = os.getpid()
     spotless = None if reuse == 1 else _spot_check()
     while True:
@@ -158,9 +159,9 @@ def _serve(
             break
         flush(files)
         supervisor.send((frames.STAYING, reply, *_usage(base)))
-    lingers = _lingers()
+    lingers = (_thread._count() > 0 or atexit._ncallbacks() > 0) and not rehearsal
     frame = frames.pack((frames.LEAVING, reply, lingers))
-    if slot and not lingers and len(frame) <= _SHORT_REPLY:
+    if slot and not lingers and len(frame) <= frames.SMALL:
         os.write(slot, frame)  # it goes with the slot's report, which wakes the supervisor anyway
     else:
         supervisor.write(frame)
@@ -169,11 +170,8 @@ def _serve(
             threading._shutdown()
         atexit._run_exitfuncs()
     flush(files + open_files())
-    os._exit(CLEAN_EXIT)
-
-
-def _lingers() -> bool:
-    return _thread._count() > 0 or atexit._ncallbacks() > 0
+    if not rehearsal:
+        os._exit(CLEAN_EXIT)
 
 
 def _spot_check() -> Callable[[], bool]:

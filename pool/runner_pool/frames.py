@@ -35,6 +35,7 @@ STAYING = 13  # reply, CPU ms so far, peak bytes
 _MAGIC = b"RNR1"
 _HEADER = 16
 _CHUNK = 1 << 16
+SMALL = 448  # most messages fit, and so small a buffer does not disturb malloc's pages
 
 
 class Garbled(Exception):
@@ -72,7 +73,7 @@ class Reader:
             if end > size:
                 self._parts, self._missing = [data[start:]], end - size
                 break
-            view = memoryview(data)[body:end]
+            view = data[body:end] if size < _CHUNK else memoryview(data)[body:end]
             if source_hash(0, view) != data[start + 8 : body]:
                 raise Garbled("a frame fails its checksum")
             messages.append(marshal.loads(view))
@@ -96,10 +97,10 @@ class Channel:
         while sent < len(data):
             sent += os.write(self.fd, memoryview(data)[sent:])
 
-    def read(self) -> list[Message]:
+    def read(self, most: int = _CHUNK) -> list[Message]:
         """The messages that one read completes. Raises EOFError once the peer has gone."""
         try:
-            data = os.read(self.fd, _CHUNK)
+            data = os.read(self.fd, most)
         except ConnectionError:
             data = b""
         if not data:
@@ -107,6 +108,7 @@ class Channel:
         return self._reader.feed(data)
 
     def receive(self) -> Message:
+        self._inbox = self._inbox or self.read(SMALL)
         while not self._inbox:
             self._inbox = self.read()
         return self._inbox.pop(0)

@@ -46,7 +46,7 @@ class Generation:
                 stdin=subprocess.DEVNULL,
                 stdout=2,
                 cwd=pool.spec.cwd,
-                env=pool.spec.env,
+                env={boot.BIND_NOW: boot.OURS, **pool.spec.env},
             )
         except BaseException:
             self._release()

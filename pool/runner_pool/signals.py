@@ -91,17 +91,14 @@ class Tripwire:
     """Has the kernel kill a child's process group when its parent dies, with nobody left to do it."""
 
     def __init__(self) -> None:
-        self._watched, self._held = os.pipe()
+        self._watched, self.held = os.pipe()  # a child closes `held`, and leads a group of its own
         if sys.platform == "linux":
             os.set_inheritable(self._watched, True)
             fcntl.fcntl(self._watched, fcntl.F_SETSIG, raw.SIGKILL)
             fcntl.fcntl(self._watched, fcntl.F_SETFL, os.O_ASYNC)
 
-    def arm(self) -> None:
-        """In the child, which becomes the leader of a new group."""
-        os.setpgid(0, 0)
-        fcntl.fcntl(self._watched, fcntl.F_SETOWN, -os.getpid())
-        os.close(self._held)
+    def aim(self, child: int) -> None:
+        fcntl.fcntl(self._watched, fcntl.F_SETOWN, -child)
 
 
 def next_event() -> int:

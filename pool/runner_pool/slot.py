@@ -65,8 +65,7 @@ class Slot:
     def run(self) -> None:
         signals.announce_input(self._control.fd)
         if self._forked:
-            self._forked.rehearse()
-        gc.freeze()  # a child's search for open files then touches only what it made itself
+            self._forked.rehearse(self._calls, self._reply_sink, self._base)
         self._control.send((frames.BORN, os.getpid(), self._start_child()))
         while True:
             born = time.monotonic()
@@ -76,7 +75,7 @@ class Slot:
             cpu_ms = int((usage.ru_utime + usage.ru_stime) * 1000)
             peak = max(self._peak, usage.ru_maxrss * procs.MAXRSS_UNIT - self._base)
             report = (frames.ENDED, self._pid, code, self._cause, self._call, cpu_ms, peak)
-            reply = _take(self._replies)
+            reply = _take(self._replies, frames.SMALL)
             if code != child.CLEAN_EXIT or self._cause:
                 scratch.remove(self._tmp)
                 self._control.send((*report, _take(self._stacks), reply, None))
@@ -94,13 +93,15 @@ class Slot:
         self._deadline = self._memory = None
         self._peak = 0
         os.set_blocking(1, True)  # a mode that one child sets, the next would inherit
-        self._pid = os.fork()
-        if self._pid == 0:
+        forked, unwanted = self._forked, (self._tripwire.held, self._control.fd)
+        gc.freeze()  # the child's search for open files then touches only what it made itself
+        if (pid := os.fork()) == 0:
             try:
-                self._tripwire.arm()
-                os.close(self._control.fd)
-                if self._forked:
-                    self._forked.run(self._calls, self._reply_sink, self._base)
+                os.setpgid(0, 0)
+                for fd in unwanted:
+                    os.close(fd)
+                if forked:
+                    forked.run()
                 boot.become(
                     "child", self._config, self._folder, dict(os.environ), self._calls, self._stack_sink
                 )
@@ -110,7 +111,9 @@ class Slot:
                 sys.excepthook(*sys.exc_info())
             finally:
                 os._exit(1)
-        return self._pid
+        self._pid = pid
+        self._tripwire.aim(pid)
+        return pid
 
     def _wait(self) -> tuple[int, Any]:
         while True:
@@ -189,8 +192,8 @@ class Slot:
             os.makedirs(self._tmp, 0o700, exist_ok=True)
 
 
-def _take(pipe: int) -> bytes:
+def _take(pipe: int, most: int = 1 << 15) -> bytes:
     try:
-        return os.read(pipe, 1 << 15)
+        return os.read(pipe, most)
     except BlockingIOError:
         return b""
