@@ -3,9 +3,11 @@
 The text is pure ASCII, so NUL and lone surrogates survive in any database.
 """
 
+import gc
 import json
 import sys
 from collections.abc import Iterator
+from itertools import accumulate, compress
 from json.encoder import c_make_encoder, encode_basestring_ascii  # type: ignore[attr-defined]
 from typing import Any
 
@@ -17,6 +19,9 @@ _TOO_BIG = "is past the limit of 64 MB of JSON"
 _TOO_DEEP = f"is nested past the limit of {MAX_DEPTH} levels, or contains itself"
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 _UP_AND_DOWN = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
+_SURVEYED = 8  # levels
+_CONTAINERS, _TEXT = {list, tuple, dict}, {str}
+_PLAIN = {*_CONTAINERS, str, int, float, bool, type(None)}
 _scan = json.JSONDecoder().scan_once  # type: ignore[attr-defined]
 
 
@@ -53,6 +58,7 @@ def encode(value: Any, what: str = "value") -> str:
     elif value is None:
         return "null"
     else:
+        is_plain = _survey(value, what) if type(value) in _CONTAINERS else False
         try:
             encoder = c_make_encoder(
                 {}, _convert, encode_basestring_ascii, None, ":", ",", False, False, True
@@ -62,7 +68,7 @@ def encode(value: Any, what: str = "value") -> str:
             raise InvalidValue(f"{what} {_TOO_BIG}") from None
         except (TypeError, ValueError, RecursionError) as error:
             raise InvalidValue(next(_faults(value, what, what, 0), f"{what} is not JSON: {error}")) from None
-        if 2 * MAX_DEPTH < len(text) <= MAX_BYTES and _depth(text) > MAX_DEPTH:
+        if not is_plain and 2 * MAX_DEPTH < len(text) <= MAX_BYTES and _depth(text) > MAX_DEPTH:
             raise InvalidValue(f"{what} {_TOO_DEEP}")
     if len(text) > MAX_BYTES:
         raise InvalidValue(f"{what} {_TOO_BIG}")
@@ -103,10 +109,30 @@ def to_json(value: Any, *, indent: int | None = None) -> str:
         return json.dumps(finite, indent=indent)
 
 
+def _survey(value: Any, what: str) -> bool:
+    """Refuses what is plainly past a limit before it is encoded: a list can repeat one long string.
+
+    Goes level by level, with the loops in C. Returns whether it saw all, and only JSON's own types.
+    """
+    level, size, is_plain = [value], 0, True
+    for depth in range(_SURVEYED):
+        size += sum(map(len, level))
+        if size > MAX_BYTES // 2:  # each item takes a character, and a comma
+            raise InvalidValue(f"{what} {_TOO_BIG}" + ", or contains itself" * (depth > 2))
+        items = gc.get_referents(*level)
+        kinds = list(map(type, items))
+        seen = set(kinds)
+        is_plain = is_plain and seen <= _PLAIN
+        if str in seen:
+            size += sum(map(len, compress(items, map(_TEXT.__contains__, kinds)))) // 2
+        if size <= MAX_BYTES // 2 and seen.isdisjoint(_CONTAINERS):
+            return is_plain
+        level = list(compress(items, map(_CONTAINERS.__contains__, kinds)))
+    return False
+
+
 def _depth(text: str) -> int:
     # Whole-string operations, because a walk in Python would cost more than the encoding did.
-    from itertools import accumulate
-
     data = text.encode()
     if b"\\" in data:
         data = data.replace(b"\\\\", b"").replace(b'\\"', b"")

@@ -7,6 +7,7 @@ from bisect import bisect_left
 from typing import Any
 
 from runner import outcomes, values
+from runner.progress import printable
 from runner.records import job_error
 from runner.service.runs import Run
 from runner.store import overview, states
@@ -22,6 +23,8 @@ _BOUNDS = (*RUN_TIME_BUCKETS_MS, 0)
 def say(level: int, event: str, message: str, **fields: Any) -> None:
     """The record's `event` and `fields` attributes are for structured logs."""
     if logger.isEnabledFor(level):
+        if not message.isprintable():  # a handler may write it to a terminal, or as strict UTF-8
+            message = printable(message, lines=True)
         # Not logger.log, whose search of the stack would cost as much as the rest of it.
         logger.handle(
             logger.makeRecord(
@@ -52,7 +55,14 @@ def announce(job: Row, took_ms: float | None) -> None:
         message = f"{name} failed attempt {job['attempts']}, {verdict}: {first_line}" + f" ({site})" * bool(
             site
         )
-        say(logging.WARNING, label(job), message, **fields, reason=str(error.reason), error=first_line)
+        say(
+            logging.WARNING,
+            label(job),
+            message,
+            **fields,
+            reason=str(error.reason),
+            error=printable(first_line),
+        )
     elif kind == outcomes.DONE:
         say(logging.INFO, kind, f"{name} done in {format_duration(took_ms or 0)}", **fields)
     elif kind == outcomes.PARKED:

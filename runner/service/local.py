@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from runner.tasks import AnyTask
 
 T = TypeVar("T")
-_serving: weakref.WeakSet[LocalHome] = weakref.WeakSet()
+_homes: weakref.WeakSet[LocalHome] = weakref.WeakSet()
 
 
 @dataclass
@@ -57,6 +57,7 @@ class LocalHome(Home):
         self._pruner: threading.Thread | None = None
         self._stopping = threading.Event()
         self._lock = threading.RLock()
+        _homes.add(self)
 
     @cached_property
     def worker(self) -> Worker:
@@ -68,7 +69,6 @@ class LocalHome(Home):
         from runner.service.loop import Loop
 
         self.has_thread, self.loop = True, Loop(self, self.database)
-        _serving.add(self)
         atexit.register(self.stop)
         if self.settings.retain_ms is not None:
             self._pruner = threading.Thread(target=self._prune, name="runner-retain", daemon=True)
@@ -255,19 +255,20 @@ class LocalHome(Home):
         """In a forked child the service's threads are gone. The handle goes on as a plain client."""
         if self.loop:
             self.loop.disown()
+            vars(self).pop("worker", None)
+        elif "worker" in vars(self):
+            self.worker.start_afresh()
         self.database.listeners.clear()
         self.database.presence.own.clear()
         self.loop = self._server = self._pruner = None
         self.has_thread, self.pools, self._lock = False, [], threading.RLock()
-        for name in ("worker", "watcher"):
-            vars(self).pop(name, None)
+        vars(self).pop("watcher", None)
         atexit.unregister(self.stop)
 
 
 def _after_fork() -> None:
-    for home in list(_serving):
+    for home in list(_homes):
         home._disown()
-    _serving.clear()
 
 
 os.register_at_fork(after_in_child=_after_fork)

@@ -22,12 +22,16 @@ class Worker:
     def __init__(self, database: Database, lease_ms: int, patience: float = PATIENCE) -> None:
         self._database, self.lease_ms, self._patience = database, lease_ms, patience
         self._host = os.uname().nodename
-        self.name = f"{self._host}:{os.getpid()}:{os.urandom(3).hex()}"
         self.executors: list[Executor] = []
+        self.draining = False
+        self.start_afresh()
+
+    def start_afresh(self) -> None:
+        """A forked copy is another worker, and holds none of this one's leases."""
+        self.name = f"{self._host}:{os.getpid()}:{os.urandom(3).hex()}"
         self.runs: dict[ops.Lease, Run] = {}
         self.ended: deque[tuple[Run, Finished]] = deque()  # kept until the store has them
         self.latest: list[Run] = []  # those that the last turn started
-        self.draining = False
         self.sums = events.Sums()
 
     def transact(self, work: Callable[[Tx], ops.R], opening: Opening | None = None) -> ops.R:

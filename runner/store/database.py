@@ -8,7 +8,7 @@ import time
 import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, Concatenate, Protocol
+from typing import Concatenate, Protocol
 
 from runner.errors import LeaseLost, StoreError, StoreUnavailable
 from runner.store import leases, ops, pushing, schema

@@ -6,7 +6,7 @@ They queue. The one at the head commits for all that wait, then wakes them and t
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from runner.errors import StoreError
 from runner.store.tx import Row
@@ -46,7 +46,7 @@ class Group:
         return me.answer
 
     def _lead(self, group: list[_Waiter]) -> None:
-        answers: list[Row] | list[StoreError]
+        answers: Sequence[Row | StoreError]
         try:
             answers = self._commit([waiter.job for waiter in group])
         except StoreError as error:

@@ -38,7 +38,8 @@ def review(tx: Tx, worker: str, held: Container[Lease], until: int | None) -> di
 def sweep(tx: Tx, worker: str, dead: list[str], overdue: bool, lease_ms: int) -> list[Row]:
     """Revokes the leases of `dead` workers and, with `overdue`, any other worker's that have run out."""
     sql = f"""SELECT {settling.LEASED}, started_at FROM jobs
-              WHERE claimed_by > '' AND claimed_by <> :worker AND (claimed_until < :now OR claimed_by = ANY(:dead))
+              WHERE claimed_by > '' AND claimed_by <> :worker
+                AND (claimed_until < :now OR claimed_by = ANY(:dead))
               FOR UPDATE SKIP LOCKED"""
     jobs = tx.rows(sql, worker=worker, now=tx.now if overdue else 0, dead=dead)
     if jobs and 0 <= tx.now - (restart := tx.database.started_at()) < lease_ms:

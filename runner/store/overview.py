@@ -13,7 +13,8 @@ _RECORD = """
     VALUES (:minute, :queue, :task, :batch, :outcome, :bucket, :n, :run_ms, :cpu_ms, :peak_memory)
     ON CONFLICT (minute, queue, task, batch, outcome, bucket) DO UPDATE SET
         n = a.n + excluded.n, run_ms = a.run_ms + excluded.run_ms, cpu_ms = a.cpu_ms + excluded.cpu_ms,
-        peak_memory = CASE WHEN a.peak_memory > excluded.peak_memory THEN a.peak_memory ELSE excluded.peak_memory END"""
+        peak_memory = CASE WHEN a.peak_memory > excluded.peak_memory
+                      THEN a.peak_memory ELSE excluded.peak_memory END"""
 _SUMS = ", ".join(f"CAST(sum({column}) AS BIGINT) AS {column}" for column in ("n", "run_ms", "cpu_ms"))
 
 

@@ -177,3 +177,8 @@ def test_names_and_keys_at_their_limits_are_kept(manual):
     job = manual.push(wide(255, 0), queue=wide(255, 300), key=wide(1000, 600))
     assert manual.get(job.id) == job
     assert manual.map(wide(255, 0), [1], batch=wide(255, 900)).stats().pending == 1
+
+
+def test_a_value_that_repeats_itself_is_refused_without_being_spelled_out():
+    with pytest.raises(ValueError, match="64 MB"):
+        values.encode({"pages": [["x" * 1_000_000] * 1000] * 1000})
