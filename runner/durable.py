@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from runner import outcomes, units, values
+from runner import outcomes, submissions, units, values
 from runner.errors import InvalidValue, Parked, SignalTimeout, StoreUnavailable
 from runner.records import JobRecord, job_record
 from runner.store import checkpoints
@@ -100,7 +100,9 @@ class Journal:
     def map(
         self, call: Row, task: str | AnyTask, inputs: Iterable[Any], options: Mapping[str, Any]
     ) -> list[JobRecord]:
-        child = self._ctx.jobs._mapped(task, inputs, {"queue": self._ctx._row["queue"], **options})
+        child = submissions.mapped(
+            self._ctx.jobs._home, task, inputs, {"queue": self._ctx._row["queue"], **options}
+        )
         if not self.is_finished(call):
             texts = [
                 self._encode(each, f"input {n} of map {call['name']!r}") for n, each in enumerate(inputs)

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import builtins
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
-from runner import options, supervised, units, values
+from runner import options, submissions, supervised, units, values
 from runner.errors import JobNotFound
 from runner.home import Home
 from runner.options import MapOptions
 from runner.records import JobRecord, QueueStats, Realm, job_record, queue_stats
-from runner.selection import Filters, filters_of, job_number
+from runner.selection import Filters, change_all, filters_of, job_number
 from runner.store import control, queries, states, tallies
 from runner.store.location import Location
-from runner.tasks import AnyTask, Task, checked, name_of
+from runner.tasks import AnyTask, checked, name_of
 
 if TYPE_CHECKING:
     from datetime import datetime
@@ -28,11 +28,7 @@ if TYPE_CHECKING:
     from runner.rules import ScheduleRecord
     from runner.service.inline import Awaiter
     from runner.store.database import Clock
-    from runner.store.tx import Row
     from runner.watch import Watch
-
-# Jobs that one transaction of a bulk change may touch.
-_CHUNK = 500
 
 
 class Jobs:
@@ -116,13 +112,12 @@ class Jobs:
 
         With a psycopg `connection`, the job commits or rolls back with that connection's transaction.
         """
-        job = self._new_job(task, queue, delay, priority, retry, max_attempts, timeout_ms, memory)
+        job = submissions.new_job(
+            self._home, task, queue, delay, priority, retry, max_attempts, timeout_ms, memory
+        )
         job["input"] = values.encode(input, "input")
         if key is not None:
-            from hashlib import blake2b
-
-            job["dedupe_key"] = values.encode(units.text(key, "key", units.MAX_KEY))
-            job["key_digest"] = blake2b(values.encode([queue, key]).encode(), digest_size=16).hexdigest()
+            job.update(submissions.keyed(queue, key))
         return job_record(
             self._store.push(job) if connection is None else self._home.push_through(connection, job)
         )
@@ -138,7 +133,7 @@ class Jobs:
         """Pushes a job for each input. Into a named batch, it adds only those that the batch lacks."""
         from runner.batch import submit
 
-        return submit(self, self._mapped(task, inputs, options), inputs, batch)
+        return submit(self, submissions.mapped(self._home, task, inputs, options), inputs, batch)
 
     def batch(self, name: str) -> Batch:
         """Raises `BatchNotFound` if there is none."""
@@ -173,7 +168,7 @@ class Jobs:
         # Running jobs last, or their slots would fill with jobs that are about to be cancelled.
         # That pass takes every state at once, so no job escapes by moving from one to another.
         passes = [state for state in active if state != states.RUNNING], active
-        return sum(self._apply(filters, among, control.cancel, bool(kill)) for among in passes)
+        return sum(change_all(self._store, filters, among, control.cancel, bool(kill)) for among in passes)
 
     def retry(
         self,
@@ -197,7 +192,7 @@ class Jobs:
     ) -> int:
         """Retries the jobs that match, but for any whose key is taken, and returns how many."""
         limits = options.layer(None, max_attempts, timeout_ms, memory)
-        return self._apply(filters, states.UNSUCCESSFUL, control.retry, limits, False)
+        return change_all(self._store, filters, states.UNSUCCESSFUL, control.retry, limits, False)
 
     def signal(self, id: str, name: str, payload: Any = None) -> None:
         """Gives `payload` to the job's next `ctx.wait_for_signal(name)`."""
@@ -370,54 +365,12 @@ class Jobs:
         # A task that is shipped to a pool may refer to its script's handle. There it is a client.
         return _client, ()
 
-    def _new_job(
-        self,
-        task: str | AnyTask,
-        queue: str = "default",
-        delay: Any = None,
-        priority: int = 0,
-        retry: Any = None,
-        max_attempts: Any = None,
-        timeout_ms: Any = None,
-        memory: Any = None,
-    ) -> Row:
-        name = name_of(task)
-        pushed = options.dump(options.layer(retry, max_attempts, timeout_ms, memory))
-        known = task.describe() if isinstance(task, Task) else self._home.described.get(name)
-        settings, durable = options.resolve(self._home.defaults, known, pushed)
-        job = {
-            "task": name,
-            "queue": units.name(queue, "queue name"),
-            "priority": units.count(priority, "priority", -units.MAX_COUNT),
-            "options": pushed,
-            "settings": settings,
-            "durable": durable,
-            "delay": None if delay is None else units.moment(delay, "delay", bare=True),
-        }
-        return {column: value for column, value in job.items() if value is not None}
-
-    def _mapped(self, task: str | AnyTask, inputs: Iterable[Any], given: Mapping[str, Any]) -> Row:
-        if isinstance(inputs, str | bytes) or not isinstance(inputs, Iterable):
-            raise ValueError(f"map needs an iterable of inputs, such as a list, not {units.shown(inputs)}")
-        if given.get("key") is not None:
-            raise ValueError("map takes no key, since all of its jobs would share it")
-        return self._new_job(task, **{option: value for option, value in given.items() if option != "key"})
-
     def _finished(self, id: str) -> JobRecord | None:
         state = self._store.run(queries.state_of, job_number(id))
         if state is None:
             raise JobNotFound(f"there is no job {units.shown(id)}")
         job = self.get(id) if state in states.TERMINAL else None
         return job if job and job.status.terminal else None
-
-    def _apply(self, given: Filters, among: Sequence[str], op: Any, *args: Any) -> int:
-        filters = filters_of(given)
-        filters["states"] = [state for state in among if state in filters.get("states", among)]
-        total = after = 0
-        while ids := self._store.run(queries.ids_after, filters, after, _CHUNK):
-            total += self._store.run(op, ids, *args)
-            after = ids[-1]
-        return total
 
 
 def _client() -> Jobs:

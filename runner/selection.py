@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict
 
 from runner import units
 from runner.errors import JobNotFound
 from runner.records import Reason, Status
-from runner.store import states
+from runner.store import queries, states
+from runner.store.ops import Store
 from runner.tasks import AnyTask, name_of
+
+# Jobs that one transaction of a bulk change may touch.
+_CHUNK = 500
 
 
 class Filters(TypedDict, total=False):
@@ -51,3 +55,14 @@ def filters_of(given: Mapping[str, Any]) -> dict[str, Any]:
         else:
             found[key] = name_of(value) if key == "task" else units.name(value, key)
     return found
+
+
+def change_all(store: Store, given: Filters, among: Sequence[str], op: Any, *args: Any) -> int:
+    """Runs `op` on the jobs that match and are in one of these states, and sums its counts."""
+    filters = filters_of(given)
+    filters["states"] = [state for state in among if state in filters.get("states", among)]
+    total = after = 0
+    while ids := store.run(queries.ids_after, filters, after, _CHUNK):
+        total += store.run(op, ids, *args)
+        after = ids[-1]
+    return total

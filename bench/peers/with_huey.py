@@ -20,11 +20,11 @@ def fill(address, workload, inputs):
     huey.storage.close()
 
 
-def serve(address, workload, kind="process"):
+def serve(address, workload, kind="process", workers=2):
     huey, _ = connect(address)
     huey.storage.close()  # no connection may cross the consumer's forks
     polling = {"initial_delay": 0.001, "max_delay": 0.001, "backoff": 1}
-    huey.create_consumer(workers=2, worker_type=kind, periodic=False, **polling).run()
+    huey.create_consumer(workers=workers, worker_type=kind, periodic=False, **polling).run()
 
 
 def done(address):

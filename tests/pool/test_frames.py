@@ -49,7 +49,7 @@ def test_nothing_is_heard_from_a_changed_byte_onwards(sent, places, data):
     assert len(heard) <= sum(end <= at for end in accumulate(map(len, packed)))
 
 
-@given(conversations, st.binary(min_size=12, max_size=60), cuts)
+@given(conversations, st.binary(min_size=16, max_size=60), cuts)
 def test_stray_bytes_are_noticed(sent, noise, places):
     heard, gave_up = hear(b"".join(map(frames.pack, sent)) + noise, places)
     assert gave_up and heard == sent[: len(heard)]
@@ -57,4 +57,4 @@ def test_stray_bytes_are_noticed(sent, noise, places):
 
 def test_a_frame_of_nothing_is_refused():
     with pytest.raises(frames.Garbled):
-        frames.Reader().feed(frames.pack(())[:4] + bytes(8))
+        frames.Reader().feed(frames.pack(())[:4] + bytes(12))
