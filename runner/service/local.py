@@ -115,15 +115,16 @@ class LocalHome(Home):
         assert self.loop
         pool = Pooled(self, self.loop, options, env)
         self.loop.soon(pool.open)
+        self.pools.append(pool)  # now, so that a reload asked for during the import is not lost
         try:
             while not pool.ready.wait(1) and self.loop.thread.is_alive():
                 pass
+            if pool.error or not pool.ready.is_set():
+                raise pool.error or PoolError("the service has stopped")
         except BaseException:
+            self.pools.remove(pool)
             self.loop.soon(pool.close)
             raise
-        if pool.error or not pool.ready.is_set():
-            raise pool.error or PoolError("the service has stopped")
-        self.pools.append(pool)
         return pool
 
     def refuse_clashes(self, origins: dict[str, str | None]) -> None:
@@ -191,7 +192,8 @@ class LocalHome(Home):
         if self.loop and self.loop.failure:
             raise PoolError(f"the service stopped: {self.loop.failure!r}")
         for pool in self.pools:
-            if error := getattr(pool, "error", None):
+            # A pool that fails to start raises in `workers`, for whoever asked for it.
+            if isinstance(error := getattr(pool, "error", None), PoolError):
                 raise error
 
     def drain(self, grace_ms: int | None) -> None:

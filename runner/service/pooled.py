@@ -83,7 +83,7 @@ class Pooled(Executor):
         if question == "backlog":
             return self._home.store.run(tallies.unfinished, *self.offer.plain())
         if question == "reload":
-            return self._loop.soon(lambda: self._pool.reload())
+            return self._loop.soon(self._reload)
         if question == "stop":
             self._loop.soon(self.close)
             return self._gone.wait()
@@ -203,6 +203,10 @@ class Pooled(Executor):
             outcome = outcomes.released()
         run.job["pid"] = run.handle.pid or None
         self._loop.worker.end(run, outcome, ending.cpu_ms, ending.peak_memory)
+
+    def _reload(self) -> None:
+        if not self._gone.is_set():
+            self._pool.reload()
 
     def _is_halted(self) -> bool:
         return len(self._failed_for_good) >= (self._chosen.halt_after or float("inf"))

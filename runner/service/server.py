@@ -120,7 +120,7 @@ class Server:
         }
 
     def _on_workers(self, lease: Lease | None, options: dict[str, Any]) -> int:
-        return self._home.pools.index(self._home.workers(PoolOptions(**options)))
+        return id(self._home.workers(PoolOptions(**options)))
 
     def _on_ask_pool(self, lease: Lease | None, number: int, question: str) -> Any:
-        return self._home.pools[number].ask(question)
+        return next(pool for pool in self._home.pools[:] if id(pool) == number).ask(question)

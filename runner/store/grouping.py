@@ -6,7 +6,7 @@ They queue. The one at the head commits for all that wait, then wakes them and t
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from runner.errors import StoreError
 from runner.store.tx import Row
@@ -46,13 +46,12 @@ class Group:
         return me.answer
 
     def _lead(self, group: list[_Waiter]) -> None:
-        answers: Sequence[Row | StoreError]
         try:
-            answers = self._commit([waiter.job for waiter in group])
+            for waiter, row in zip(group, self._commit([each.job for each in group]), strict=True):
+                waiter.answer = row
         except StoreError as error:
-            answers = [error] * len(group)
-        for waiter, answer in zip(group, answers, strict=True):
-            waiter.answer = answer
+            for waiter in group:
+                waiter.answer = error
 
     def _leave(self, me: _Waiter, group: list[_Waiter]) -> None:
         with self._lock:

@@ -148,7 +148,7 @@ def test_a_fork_of_the_supervisor_is_a_client_and_keeps_nothing_alive(db, backgr
             sys.exit()
         gate("leave")
     """
-    supervisor = background(sys.executable, entry(source, path="app.py"))
+    supervisor = background(sys.executable, "-Wignore::DeprecationWarning", entry(source, path="app.py"))
     try:
         (child,) = pids()
         supervisor.process.kill()

@@ -8,7 +8,7 @@ import time
 import pytest
 
 from tests.pool.kit import entry, let_go, pids, result, results
-from tests.support import until, write
+from tests.support import RUNNER, until, write
 
 VERSIONED = """
     from version import VERSION
@@ -87,3 +87,21 @@ def test_reloads_never_take_a_pool_past_its_size(jobs, caplog):
     assert (batch.stats().running, batch.stats().done) == (2, 0)
     let_go()
     assert list(batch.results()).count(0) == 4 and result(jobs, "added") == 1
+
+
+def test_a_reload_asked_for_during_the_first_import_is_not_lost(background, client):
+    source = """
+        import os, time
+        from runner import task
+        open("importing", "w").close()
+        while {waits} and not os.path.exists("go"):
+            time.sleep(0.01)
+        version = task(name="version")(lambda: {number})
+    """
+    supervisor = background(
+        RUNNER, "workers", "--entry", write("slow.py", source.format(waits=True, number=1))
+    )
+    until(lambda: os.path.exists("importing"))
+    write("slow.py", source.format(waits=False, number=2))
+    supervisor.process.send_signal(signal.SIGHUP)
+    assert client.wait(client.push("version").id, timeout_ms="30s").result == 2
