@@ -7,7 +7,8 @@ import importlib.machinery
 import os
 import re
 import sys
-from types import ModuleType
+from _imp import source_hash
+from types import CodeType, ModuleType
 
 from runner import outcomes
 from runner.errors import EntryError
@@ -73,9 +74,17 @@ def load(entry: Entry) -> list[AnyTask]:
 
 def origin(task: AnyTask) -> str:
     """Tells tasks of one name apart when they are in different processes."""
-    file = getattr(getattr(task.function, "__code__", None), "co_filename", "?")
-    name = getattr(task, "__qualname__", task.name)
-    return f"{name} in {os.path.realpath(file) if os.path.isabs(file) else file}"
+    code = getattr(task.function, "__code__", None)
+    file, name = getattr(code, "co_filename", "?"), getattr(task, "__qualname__", task.name)
+    version = source_hash(0, ascii(_essence(code)).encode()).hex()[:6]
+    return f"{name} in {os.path.realpath(file) if os.path.isabs(file) else file} (version {version})"
+
+
+def _essence(value: object) -> object:
+    """What code does, in a form that reads the same in every process."""
+    if isinstance(value, CodeType):
+        return value.co_code, value.co_names, [_essence(each) for each in value.co_consts]
+    return sorted(map(repr, value)) if isinstance(value, frozenset) else value
 
 
 def _import_file(path: str) -> ModuleType:

@@ -20,7 +20,9 @@ def load(arguments: dict[str, Any]) -> tuple[dict[str, Any], Callable[[Any], out
     if arguments["shipped"]:
         import pickle
 
-        found += pickle.loads(arguments["shipped"])  # from the supervisor, never from the store
+        shipped, names = pickle.loads(arguments["shipped"])  # from the supervisor, never from the store
+        vars(sys.modules["__main__"]).update(names)
+        found += shipped
     known = tasks.register(found)
     descriptions = {name: {**task.describe(), "origin": entries.origin(task)} for name, task in known.items()}
     for name, task in known.items():

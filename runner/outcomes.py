@@ -16,7 +16,7 @@ DONE, FAILED, PARKED, RELEASED, CANCELLED = "done", "failed", "parked", "release
 # Fates of a failure, besides the terminal states "dead" and "error".
 BACK_OFF, AT_ONCE = "back off", "at once"
 _HERE = os.path.dirname(__file__) + os.sep
-_OURS = (_HERE, os.path.dirname(os.__file__) + os.sep, "<")
+_OURS = (_HERE, os.path.dirname(os.__file__) + os.sep, "<frozen ")
 
 
 def released() -> Outcome:
@@ -70,7 +70,9 @@ def site_of(places: list[tuple[str, int]]) -> str:
 def is_users(filename: str) -> bool:
     pool = os.path.dirname(getattr(sys.modules.get("runner_pool"), "__file__", _HERE)) + os.sep
     return not (
-        filename.startswith((*_OURS, pool)) or "/site-packages/" in filename or "/dist-packages/" in filename
+        filename.startswith((*_OURS, pool, "<string>"))
+        or "/site-packages/" in filename
+        or "/dist-packages/" in filename
     )
 
 

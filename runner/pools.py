@@ -103,7 +103,13 @@ def pool_options(
     realm: Realm | None,
     **given: Any,
 ) -> PoolOptions:
-    named = [entry] if isinstance(entry, str | os.PathLike) else list(entry or ())
+    named = list(entry) if isinstance(entry, list | tuple) else [] if entry is None else [entry]
+    if not all(isinstance(each, str | os.PathLike) for each in named):
+        raise ValueError(
+            f"an entry is a path or a module's name, not {units.shown(entry)}; pass tasks as tasks=[...]"
+        )
+    if not isinstance(realm, Realm | None):
+        raise ValueError(f"realm must be a Realm, not {units.shown(realm)}")
     located = [entries.locate(each) for each in named]
     to_ship = list(tasks.register(shipped).values())
     if not (located or to_ship):
@@ -113,8 +119,15 @@ def pool_options(
     if not os.path.isdir(cwd):
         raise ValueError(f"the realm's folder {cwd} does not exist")
     env = dict(realm.env or {})
-    if not all(isinstance(each, str) for pair in env.items() for each in pair):
-        raise ValueError("the realm's env must map strings to strings")
+    for name, value in env.items():
+        if (
+            not (isinstance(name, str) and isinstance(value, str) and name)
+            or "=" in name
+            or "\0" in name + value
+        ):
+            raise ValueError(
+                f"the realm's env needs strings with no NUL, and names with no =: {units.shown(name)}"
+            )
     path = [realm.path] if isinstance(realm.path, str | os.PathLike) else list(realm.path)
     has_module = any(not os.path.isabs(target) for target, _ in located)
     checks: dict[str, Callable[[Any], Any]] = {
@@ -132,9 +145,14 @@ def pool_options(
         raise ValueError(f"size is past the limit of {MAX_SIZE:,}")
     if not 0 <= given["chaos"] < 1:
         raise ValueError(f"chaos must be a share from 0 up to, but not including, 1; not {given['chaos']}")
+    pickled = None
+    if to_ship:
+        from runner.shipping import ship
+
+        pickled = ship(to_ship)
     return PoolOptions(
         entries=located,
-        shipped=_ship(to_ship) if to_ship else None,
+        shipped=pickled,
         cwd=cwd,
         env={**os.environ, **env},
         path=[entries.absolute(each) for each in path + [""] * has_module],
@@ -142,12 +160,3 @@ def pool_options(
         data=values.encode(realm.data, "the realm's data"),
         **given,
     )
-
-
-def _ship(found: list[AnyTask]) -> bytes:
-    import cloudpickle
-
-    try:
-        return bytes(cloudpickle.dumps(found))
-    except Exception as error:
-        raise ValueError(f"the tasks cannot be sent to a pool ({error}); put them in an entry file") from None

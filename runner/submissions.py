@@ -45,6 +45,10 @@ def mapped(home: Home, task: str | AnyTask, inputs: Iterable[Any], given: Mappin
         raise ValueError(f"map needs an iterable of inputs, such as a list, not {units.shown(inputs)}")
     if given.get("key") is not None:
         raise ValueError("map takes no key, since all of its jobs would share it")
+    if unknown := given.keys() - {"key", *options.MapOptions.__annotations__}:
+        raise TypeError(
+            f"map has no option {min(unknown)!r}; it has {', '.join(options.MapOptions.__annotations__)}"
+        )
     return new_job(home, task, **{option: value for option, value in given.items() if option != "key"})
 
 

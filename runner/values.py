@@ -5,6 +5,7 @@ The text is pure ASCII, so NUL and lone surrogates survive in any database.
 
 import gc
 import json
+import re
 import sys
 from collections.abc import Iterator
 from itertools import accumulate, compress
@@ -19,6 +20,7 @@ _TOO_BIG = "is past the limit of 64 MB of JSON"
 _TOO_DEEP = f"is nested past the limit of {MAX_DEPTH} levels, or contains itself"
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 _UP_AND_DOWN = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
+_CONVERTED_KEY = r'"(?:-?\d[\d.e+-]*|true|false|null|NaN|-?Infinity)":'
 _SURVEYED = 8  # levels
 _CONTAINERS, _TEXT = {list, tuple, dict}, {str}
 _PLAIN = {*_CONTAINERS, str, int, float, bool, type(None)}
@@ -70,6 +72,8 @@ def encode(value: Any, what: str = "value") -> str:
             raise InvalidValue(next(_faults(value, what, what, 0), f"{what} is not JSON: {error}")) from None
         if not is_plain and 2 * MAX_DEPTH < len(text) <= MAX_BYTES and _depth(text) > MAX_DEPTH:
             raise InvalidValue(f"{what} {_TOO_DEEP}")
+        if not is_plain and '":' in text and len(text) <= MAX_BYTES and re.search(_CONVERTED_KEY, text):
+            json.loads(text, object_pairs_hook=lambda pairs: _check_keys(pairs, what))
     if len(text) > MAX_BYTES:
         raise InvalidValue(f"{what} {_TOO_BIG}")
     return text
@@ -116,19 +120,28 @@ def _survey(value: Any, what: str) -> bool:
     """
     level, size, is_plain = [value], 0, True
     for depth in range(_SURVEYED):
-        size += sum(map(len, level))
+        size += (length := sum(map(len, level)))
         if size > MAX_BYTES // 2:  # each item takes a character, and a comma
             raise InvalidValue(f"{what} {_TOO_BIG}" + ", or contains itself" * (depth > 2))
         items = gc.get_referents(*level)
         kinds = list(map(type, items))
         seen = set(kinds)
-        is_plain = is_plain and seen <= _PLAIN
+        # A dict refers to its keys only if some are not strings.
+        is_plain = is_plain and seen <= _PLAIN and len(items) == length
         if str in seen:
             size += sum(map(len, compress(items, map(_TEXT.__contains__, kinds)))) // 2
         if size <= MAX_BYTES // 2 and seen.isdisjoint(_CONTAINERS):
             return is_plain
         level = list(compress(items, map(_CONTAINERS.__contains__, kinds)))
     return False
+
+
+def _check_keys(pairs: list[tuple[str, Any]], what: str) -> None:
+    seen: set[str] = set()
+    for key, _ in pairs:
+        if key in seen:
+            raise InvalidValue(f"{what} has a dict with two keys that both become {key!r} in JSON")
+        seen.add(key)
 
 
 def _depth(text: str) -> int:

@@ -51,14 +51,15 @@ def reuse(lab):
 
 
 def inline(lab):
-    """No-op jobs on threads of one process, against Huey on SQLite: two each, and each side's best."""
+    """No-op jobs on threads of one process, against Huey on SQLite: at equal counts, and at its best."""
     counts, sides = (1, 2, 16), {}
     for n in counts:
         sides[f"Huey on SQLite, {n}"] = peer(lab, "with_huey", "file", "noop", "thread", n), 10_000
     for n, jobs in ((2, 12_000), (16, 30_000)):
         sides[f"runner, {n}"] = threaded(lab, n, two_processes=False), jobs
     runs = rates(lab, sides)
-    two = {"runner": runs["runner, 2"], "Huey on SQLite": runs["Huey on SQLite, 2"]}
-    yield figure("No-op, two threads", "jobs/s", two, at_least=2)
+    for n in (2, 16):
+        alike = {side: runs[f"{side}, {n}"] for side in ("runner", "Huey on SQLite")}
+        yield figure(f"No-op, {n} threads each", "jobs/s", alike, at_least=2)
     best = only(runs, "runner, 16", *(f"Huey on SQLite, {n}" for n in counts))
     yield figure("No-op, 16 threads against Huey's best", "jobs/s", best, at_least=2)

@@ -163,6 +163,12 @@ def _drain_backlog(service: Service, pools: Callable[[], list[runner.Pool]], sho
             if not left:
                 break
             service.pause()
+    if not service.stopping:
+        for task, count in service.jobs.reports.overview(batches=0).unserved.items():
+            note(
+                "unserved",
+                f"leaving {text.plural(count, 'pending job')} of {task}, which no live worker would claim",
+            )
     service.jobs.stop()
     failures = sum(pool.failures for pool in pools())
     if failures:

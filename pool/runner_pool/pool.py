@@ -144,7 +144,7 @@ class Pool:
         self._loading = self._rebuild_at = None
         try:
             self._loading = Generation(self, self._selector, config)
-        except OSError as error:
+        except (OSError, ValueError) as error:
             self._recover(f"cannot start the pool: {error}")
         else:
             self._generations.append(self._loading)

@@ -138,7 +138,8 @@ class LocalHome(Home):
             known += [(name, task.get("origin")) for name, task in executor.described.items()]
         for name, old in known:
             if old and (new := origins.get(name)) and new != old:
-                raise ValueError(f"two different tasks are named {name!r}: {old}, and {new}")
+                advice = "to replace a pool's, stop that pool first"
+                raise ValueError(f"two different tasks are named {name!r}: {old}, and {new}; {advice}")
 
     def launch(self, arguments: list[str]) -> Popen[bytes]:
         import subprocess

@@ -182,3 +182,9 @@ def test_names_and_keys_at_their_limits_are_kept(manual):
 def test_a_value_that_repeats_itself_is_refused_without_being_spelled_out():
     with pytest.raises(ValueError, match="64 MB"):
         values.encode({"pages": [["x" * 1_000_000] * 1000] * 1000})
+
+
+def test_keys_that_would_overwrite_each_other_are_refused():
+    assert values.encode([{1: "a", "2": "b"}]) == '[{"1":"a","2":"b"}]'
+    with pytest.raises(ValueError, match="both become '1'"):
+        values.encode([{1: "a", "1": "b"}])
