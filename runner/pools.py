@@ -103,7 +103,7 @@ def pool_options(
     realm: Realm | None,
     **given: Any,
 ) -> PoolOptions:
-    named = list(entry) if isinstance(entry, list | tuple) else [] if entry is None else [entry]
+    named: list[Any] = list(entry) if isinstance(entry, list | tuple) else [] if entry is None else [entry]
     if not all(isinstance(each, str | os.PathLike) for each in named):
         raise ValueError(
             f"an entry is a path or a module's name, not {units.shown(entry)}; pass tasks as tasks=[...]"

@@ -8,7 +8,7 @@ import re
 import sys
 
 from bench.soak.ledger import note
-from runner import Jobs
+from runner import EntryError, Jobs
 
 LEASE = 1.0
 SIZE = 2
@@ -29,7 +29,13 @@ class Witness(logging.Handler):
 def main():
     logging.basicConfig(level=logging.INFO, handlers=[Witness()])
     with Jobs.open(lease_ms=int(LEASE * 1000), poll_interval_ms=100) as jobs:
-        jobs.workers("bench.soak.entry", size=SIZE, reuse=int(sys.argv[1]))
+        while not jobs.pools:
+            try:
+                jobs.workers("bench.soak.entry", size=SIZE, reuse=int(sys.argv[1]))
+            except EntryError as error:
+                # A pool that is killed before it has ever loaded stops the start, as it should.
+                if not re.fullmatch(r".*(killed by SIGKILL \(signal 9\)|guard process died)", str(error)):
+                    raise
         sys.stdin.read()
         jobs.check()
 
