@@ -50,9 +50,9 @@ def pg_crowded(lab):
 
 
 def pg_churn(lab):
-    """PostgreSQL: a million jobs through one store, last tenth against first. Runs only when named."""
+    """PostgreSQL: a million jobs through one store, its end against its start. Runs only when named."""
     with lab.database() as url:
         side = threaded(lab, 100, two_processes=True, store=url)
         tenths = [drain(lab, side, fixtures.MILLION // 10) for _ in range(10)]
-    runs = {"last tenth": tenths[-1:], "first tenth": tenths[:1]}
+    runs = {"last three tenths": tenths[-3:], "first three tenths": tenths[:3]}
     yield figure("PostgreSQL: a million inline jobs, default autovacuum", "jobs/s", runs, at_least=0.9)

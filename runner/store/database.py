@@ -70,7 +70,7 @@ class Database(ABC):
         """One of `errors`, as `Busy` or as a `StoreError` that names the cause."""
 
     @abstractmethod
-    def after_commit(self, hints: str, sync: bool) -> None: ...
+    def after_commit(self, tx: Tx, sync: bool) -> None: ...
     @abstractmethod
     def listen(self) -> Ear | None:
         """Starts listening for hints that do not come through `presence`."""
@@ -111,7 +111,7 @@ class Database(ABC):
                 pause = min(pause * 1.5, 0.002 if time.monotonic() - started < 1 else 0.05)
         if mode:
             try:
-                self.after_commit(tx.hints, mode == ops.SYNC)
+                self.after_commit(tx, mode == ops.SYNC)
             except self.errors as error:
                 raise self.explain(error) from None
             if tx.changed or tx.hints:

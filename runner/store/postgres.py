@@ -25,6 +25,7 @@ from runner.store.location import Location
 from runner.store.pipeline import Pipeline
 from runner.store.presence import Presence
 from runner.store.tx import Opening, Row, Tx
+from runner.store.vacuum import Vacuum
 from runner_pool import scratch
 
 _WORDS = {"SERIAL_KEY": "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY", "BYTES": "BYTEA", "COMPACT": ""}
@@ -170,6 +171,7 @@ class Postgres(Database):
         if "@" in f"{given.get('host', '')[1:]}{given.get('port', '')}{given.get('dbname', '')}":  # type: ignore[index]
             raise ValueError(f"{location} is not a valid PostgreSQL URL: write @ as %40 and / as %2F")
         self._params = {**_DEFAULTS, **given}
+        self._vacuum = Vacuum(lambda: psycopg.connect(autocommit=True, **self._params))
         # The host's name keeps apart the machines that share a temporary folder.
         folder = f"runner.{os.getuid()}.{os.uname().nodename}.{location.identity}"
         self.presence = Presence(os.path.join(scratch.base(), folder))
@@ -263,8 +265,13 @@ class Postgres(Database):
         if self._pipeline and not self._pipeline.roll_back():
             self.disconnect()
 
-    def after_commit(self, hints: str, sync: bool) -> None:
-        """The commit has synced and notified."""
+    def after_commit(self, tx: Tx, sync: bool) -> None:
+        with self._lock:
+            self._vacuum.count(len(tx.changed))  # the commit itself has synced and notified
+
+    def close(self) -> None:
+        super().close()
+        self._vacuum.stop()
 
     def disconnect(self) -> None:
         if self._pipeline:

@@ -178,9 +178,9 @@ class SQLite(Database):
         finally:
             self._drop_lock()
 
-    def after_commit(self, hints: str, sync: bool) -> None:
-        if hints:
-            self.presence.ring(hints)
+    def after_commit(self, tx: Tx, sync: bool) -> None:
+        if tx.hints:
+            self.presence.ring(tx.hints)
         if sync:
             try:
                 fd = os.open(self._path + "-wal", os.O_RDONLY)
