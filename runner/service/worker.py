@@ -55,6 +55,8 @@ class Worker:
 
         Returns whether it passed over ready jobs that others had locked, and should soon look again.
         """
+        # Places first: one that an inline job frees from here on must wait for that job's outcome.
+        room = {executor: len(executor.free()) for executor in self.executors} if claim else {}
         ended = [self.ended[index] for index in range(len(self.ended))]
         finishes = [finished for _, finished in ended]
         opening: Opening = {settling.LOCK: settling.to_lock(finishes)} if ended else {}
@@ -69,8 +71,8 @@ class Worker:
                 if job and job["state"] in (states.DEAD, states.ERROR) and job["outcome"] == outcomes.FAILED:
                     run.executor.settled(job)
             claims: list[tuple[Executor, list[Row], bool, bool]] = []
-            for executor in self.executors if claim else ():
-                if pids := executor.free():
+            for executor, most in room.items():
+                if pids := executor.free()[:most]:
                     if tx.hints or claims:
                         tx.flush()  # the pick reads the tallies
                     jobs, passed_over = claiming.pick(tx, executor.offer, len(pids), executor.sees_jobs)
