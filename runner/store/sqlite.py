@@ -17,6 +17,9 @@ import os
 import re
 import sqlite3
 import time
+from collections.abc import Callable, Sequence
+from operator import itemgetter
+from typing import Any
 
 from runner.errors import StoreError, StoreUnavailable
 from runner.store import ops, schema
@@ -43,12 +46,16 @@ _sync = getattr(os, "fdatasync", os.fsync)
 
 
 @functools.cache
-def _respell(sql: str) -> tuple[str, list[str]]:
-    """SQLite's form of a statement, and its parameters that are lists."""
+def _respell(sql: str) -> tuple[str, Callable[[Row], Sequence[Any]]]:
+    """SQLite's form of a statement, and what lines up its parameters, since binding by name is slow."""
+    names = re.findall(r":(\w+)", sql)
     lists = re.findall(r"(?:ANY|TEXTS)\(:(\w+)\)", sql)
     sql = re.sub(r"= ANY\((:\w+)\)", r"IN (SELECT value FROM json_each(\1))", sql)
     sql = re.sub(r"FOR UPDATE( SKIP LOCKED)?", "", sql)
-    return sql.replace("TEXTS(", "json_each(").replace("OWN_SHARD", "0"), lists
+    sql = re.sub(r":\w+", "?", sql).replace("TEXTS(", "json_each(").replace("OWN_SHARD", "0")
+    if len(names) > 1 and not lists:
+        return sql, itemgetter(*names)
+    return sql, lambda params: [json.dumps(params[name]) if name in lists else params[name] for name in names]
 
 
 class SQLite(Database):
@@ -201,10 +208,8 @@ class SQLite(Database):
             self._lock_fd, self._locked = -1, False
 
     def rows(self, sql: str, params: Row) -> list[Row]:
-        text, lists = _respell(sql)
-        if lists:
-            params = {**params, **{name: json.dumps(params[name]) for name in lists}}
-        found = self._cursor.execute(text, params).fetchall()
+        text, line_up = _respell(sql)
+        found = self._cursor.execute(text, line_up(params)).fetchall()
         if not found:
             return found
         columns = self._columns.get(sql)
@@ -215,7 +220,8 @@ class SQLite(Database):
     def each(self, sql: str, params: list[Row]) -> list[Row]:
         if sql.startswith("SELECT"):
             return [row for each in params for row in self.rows(sql, each)]
-        self._cursor.executemany(_respell(sql)[0], params)
+        text, line_up = _respell(sql)
+        self._cursor.executemany(text, map(line_up, params))
         return []
 
     def explain(self, error: Exception) -> Exception:

@@ -8,6 +8,7 @@ SQL takes `:name` parameters, `= ANY(:list)` and `FOR UPDATE [SKIP LOCKED]`; the
 
 from __future__ import annotations
 
+import functools
 from typing import TYPE_CHECKING, Any
 
 from runner.store import ops, states
@@ -28,7 +29,6 @@ _TALLY = """
     INSERT INTO tallies AS t (state, queue, task, batch, shard, n)
     VALUES (:state, :queue, :task, :batch, OWN_SHARD, :n)
     ON CONFLICT (state, queue, task, batch, shard) DO UPDATE SET n = t.n + excluded.n"""
-_updates: dict[tuple[str, ...], str] = {}
 
 
 class Tx:
@@ -134,13 +134,20 @@ class Tx:
         self.each(_TALLY, counts)
 
     def _write_changes(self) -> None:
-        alike: dict[tuple[str, ...], list[Row]] = {}
+        alike: dict[tuple[tuple[str, ...], tuple[type, ...]], list[Row]] = {}
         for fields in self._pending.values():
-            alike.setdefault(tuple(fields), []).append(fields)
+            alike.setdefault((tuple(fields), tuple(map(type, fields.values()))), []).append(fields)
         self._pending = {}
-        for columns, rows in alike.items():
-            sql = _updates.get(columns)
-            if sql is None:
-                assignments = ", ".join(f"{column} = :{column}" for column in columns if column != "id")
-                sql = _updates[columns] = f"UPDATE jobs SET {assignments} WHERE jobs.id = :id"
-            self.each(sql, rows)
+        for shape, rows in alike.items():
+            self.each(_update(*shape), rows)
+
+
+@functools.cache
+def _update(columns: tuple[str, ...], types: tuple[type, ...]) -> str:
+    # NULL is spelt out, since sqlite3 searches for an adapter each time that it binds None.
+    assignments = [
+        f"{column} = NULL" if kind is type(None) else f"{column} = :{column}"
+        for column, kind in zip(columns, types, strict=True)
+        if column != "id"
+    ]
+    return f"UPDATE jobs SET {', '.join(assignments)} WHERE jobs.id = :id"
