@@ -1,7 +1,7 @@
 """Files that appear whole or not at all."""
 
 import os
-import shutil
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,7 +18,8 @@ def replace(target: str, mark: str) -> Iterator[Path]:
         if not draft.exists():
             raise FileNotFoundError(f"nothing was written to the path that atomic_path({name!r}) gave")
         if os.path.exists(target):
-            shutil.copymode(target, draft)
+            # Not shutil.copymode: shutil loads three compression libraries, which slow every fork.
+            draft.chmod(stat.S_IMODE(os.stat(target).st_mode))
         _sync(draft)
         os.replace(draft, target)
         _sync(folder)

@@ -11,6 +11,7 @@ from runner.attempt import run_attempt
 from runner.tasks import AnyTask
 
 _REHEARSAL = tasks.Task(lambda value: value, name="rehearsal")
+_REHEARSED_ROW = {"id": 0, "attempts": 1, "created_at": 0, "folders": None}
 
 
 def load(arguments: dict[str, Any]) -> tuple[dict[str, Any], Callable[[Any], outcomes.Outcome]]:
@@ -30,16 +31,19 @@ def load(arguments: dict[str, Any]) -> tuple[dict[str, Any], Callable[[Any], out
     if client := sys.modules.get("runner.client"):
         client.hang_up()  # or the import's own Jobs.open() would count as a socket that jobs share
 
+    sees_jobs = any(description["sees_job"] for description in descriptions.values())
+    rehearsal: Any = None, "", "null", _REHEARSED_ROW if sees_jobs else None
+
     def handle(request: Any) -> outcomes.Outcome:
-        supervised.lease, name, text, row = request or (None, "", "null", None)
+        supervised.lease, name, text, row = request or rehearsal
+        task = known[name] if name else _REHEARSAL
         if row is None:
-            return run_attempt(known[name] if name else _REHEARSAL, text, None)
+            return run_attempt(task, text, None)
         from runner.client import PoolLink
         from runner.context import context_for
 
         row["input"] = text
-        ctx = context_for(known[name], row, PoolLink(values.decode(arguments["data"])))
-        return run_attempt(known[name], text, ctx)
+        return run_attempt(task, text, context_for(task, row, PoolLink(values.decode(arguments["data"]))))
 
     return descriptions, handle
 
