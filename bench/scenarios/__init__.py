@@ -4,6 +4,7 @@ from bench.scenarios import batches, delays, footprint, postgres, scale, through
 
 _ALL = [
     throughput.fresh,
+    throughput.kinds,
     throughput.pandas,
     throughput.heavy,
     throughput.cpu,

@@ -19,6 +19,18 @@ def fresh(lab):
     yield figure("The supervisor's peak resident memory", "MB", {"runner": peaks}, at_most=60)
 
 
+def kinds(lab):
+    """Jobs that are async, print under limits, or take a durable step: a fresh process each, against RQ."""
+    limits = {"timeout_ms": "1m", "memory": "1GB"}
+    for title, ours, theirs in (
+        ("Async no-op", pooled(lab, "awaited"), "awaited"),
+        ("Printing under limits", pooled(lab, "printing", **limits), "printing"),
+        ("One durable step", pooled(lab, "stepping"), "noop"),
+    ):
+        runs = rates(lab, {"runner": (ours, 1000), "RQ": (rq(lab, theirs), 200)})
+        yield figure(f"{title}, fresh process", "jobs/s", runs, at_least=2)
+
+
 def pandas(lab):
     """A small pandas job, a fresh process each, against RQ."""
     runs = rates(lab, {"runner": (pooled(lab, "frame"), 240), "RQ": (rq(lab, "frame"), 120)})
