@@ -140,3 +140,24 @@ def test_a_held_row_lock_is_waited_out(url, handle, sql):
         until(lambda: tries.update(sql(waiting)) or len(tries) > 1)
         other.rollback()
         assert cancelled.result()
+
+
+def test_a_worker_whose_listen_fails_polls_and_listens_later(proxy, handle, sql):
+    proxy.lose["request"] = (b"LISTEN",)
+    handle(proxy.url, tasks=[quick], poll_interval_ms=100)
+    until(lambda: proxy.cuts)
+    producer = handle(service=False)
+    assert outcomes(producer, producer.push(quick)) == ["done"]
+    assert until(lambda: sql(LISTENERS))
+
+
+def test_a_handle_leaves_a_server_that_has_become_read_only(url, handle):
+    handle(service=False)
+    with psycopg.connect(url, autocommit=True) as admin:
+        alter = f'ALTER DATABASE "{admin.info.dbname}" SET default_transaction_read_only = '
+        admin.execute(alter + "on")
+        producer = handle(service=False)
+        with pytest.raises(StoreUnavailable, match="read-only"):
+            producer.push("later")
+        admin.execute(alter + "off")  # as after a failover, only a new connection can write
+    assert producer.push("later").status == "pending"
