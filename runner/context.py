@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Awaitable, Callable, Iterable
-from contextlib import AbstractContextManager
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from contextlib import AbstractContextManager, asynccontextmanager
+from contextvars import ContextVar
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, TypeVar, Unpack, overload
 
 from runner import atomic, units, values
 from runner.durable import Journal
-from runner.errors import StoreUnavailable
+from runner.errors import Parked, StoreUnavailable
 from runner.options import MapOptions
 from runner.records import JobRecord, job_record
 from runner.store import checkpoints
@@ -30,6 +31,9 @@ P = ParamSpec("P")
 T = TypeVar("T")
 # Progress reports that may be sent in a burst, and in each second after it.
 _PROGRESS_RATE = 20
+_PARK_POLL = 0.005
+# The async durable calls that the running code is inside.
+_enclosing: ContextVar[tuple[object, ...]] = ContextVar("enclosing", default=())
 
 
 class Link(Protocol):
@@ -147,25 +151,54 @@ class AsyncContext(BaseContext):
     @overload
     def step(self, name: str, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Awaitable[T]: ...
     async def step(self, name: str, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-        call = self._journal.call("step", name)
-        if not await self._aside(self._journal.is_finished, call):
-            with self._journal.inside(call):
-                value = fn(*args, **kwargs)
-                if isinstance(value, Awaitable):
-                    value = await value
-            await self._aside(self._journal.save, call, value)
-        return self._journal.value(call)
+        async with self._call("step", name) as call:
+            if not await self._aside(self._journal.is_finished, call):
+                with self._journal.inside(call):
+                    value = fn(*args, **kwargs)
+                    if isinstance(value, Awaitable):
+                        value = await value
+                await self._aside(self._journal.save, call, value)
+            return self._journal.value(call)
 
     async def sleep(self, name: str, duration: units.Duration | datetime) -> None:
-        await self._aside(self._journal.sleep, self._journal.call("sleep", name), duration)
+        async with self._call("sleep", name) as call:
+            await self._aside(self._journal.sleep, call, duration)
 
     async def wait_for_signal(self, name: str, *, timeout: units.Duration | datetime | None = None) -> Any:
-        return await self._aside(self._journal.wait_for_signal, self._journal.call("signal", name), timeout)
+        async with self._call("signal", name) as call:
+            return await self._aside(self._journal.wait_for_signal, call, timeout)
 
     async def map(
         self, name: str, task: str | AnyTask, inputs: Iterable[Any], **options: Unpack[MapOptions]
     ) -> list[JobRecord]:
-        return await self._aside(self._journal.map, self._journal.call("map", name), task, inputs, options)
+        async with self._call("map", name) as call:
+            return await self._aside(self._journal.map, call, task, inputs, options)
+
+    @asynccontextmanager
+    async def _call(self, kind: str, name: str) -> AsyncIterator[Row]:
+        """Holds a park back until the calls beside it have ended, or their steps would run twice."""
+        import asyncio
+
+        me = object()
+        self._open.add(me)
+        token = _enclosing.set((*_enclosing.get(), me))
+        try:
+            call = self._journal.call(kind, name)
+            if kind != "step":
+                await asyncio.sleep(0)  # so that steps gathered with it start first
+            yield call
+        except Parked:
+            self._open.difference_update(_enclosing.get())
+            while self._open:
+                await asyncio.sleep(_PARK_POLL)
+            raise
+        finally:
+            self._open.discard(me)
+            _enclosing.reset(token)
+
+    @cached_property
+    def _open(self) -> set[object]:
+        return set()
 
     async def _aside(self, function: Callable[..., T], *args: Any) -> T:
         if not self._link.shares_loop:

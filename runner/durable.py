@@ -2,6 +2,9 @@
 
 A call is known by its name, how often that name has come up, and the step that it is inside.
 Without the last, a step that is skipped on replay would shift the count of the calls within it.
+
+A step that raised is stored too, once the handler shows that it caught the error by going on.
+Run again, it might succeed, and the calls after it would then be matched with the wrong values.
 """
 
 from __future__ import annotations
@@ -12,7 +15,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from runner import outcomes, submissions, units, values
+from runner import caught, outcomes, submissions, units, values
 from runner.errors import InvalidValue, Parked, SignalTimeout, StoreUnavailable
 from runner.records import JobRecord, job_record
 from runner.store import checkpoints
@@ -24,6 +27,7 @@ if TYPE_CHECKING:
 
 _scope: ContextVar[tuple[Journal | None, str]] = ContextVar("scope", default=(None, ""))
 _OUTAGE_PAUSE = 0.5
+_LONGEST_SCOPE = 300
 
 
 class Journal:
@@ -34,10 +38,12 @@ class Journal:
         self._counts: dict[str, int] = {}
         self._position = 0
         self._stored: dict[tuple[str, int], Row] | None = {} if ctx._row["runs"] == 1 else None
+        self._raised: list[tuple[Row, str]] = []  # not yet stored
 
     def call(self, kind: str, name: str) -> Row:
-        owner, prefix = _scope.get()
-        name = (prefix if owner is self else "") + units.name(name, f"{kind} name")
+        if self._ctx._verdict:
+            raise Parked
+        name = self._prefix() + units.name(name, f"{kind} name")
         occurrence = self._counts[name] = self._counts.get(name, -1) + 1
         self._position += 1
         return {
@@ -49,13 +55,18 @@ class Journal:
         }
 
     def is_finished(self, call: Row) -> bool:
-        if self._ctx._verdict:
-            raise Parked
+        """Raises again what a step raised before."""
+        while self._raised:
+            self._save(*self._raised.pop(0))
         if self._stored is None:
             self._stored = {
                 (row["name"], row["occurrence"]): row for row in self._run(checkpoints.load, self._job)
             }
         row = self._stored.get((call["name"], call["occurrence"]))
+        if row and (row["kind"], call["kind"]) == (checkpoints.RAISED, "step"):
+            if (error := caught.rebuild(self.value(row))) is not None:
+                raise error
+            row = None  # the step must run again to raise it
         if row and row["kind"] != call["kind"]:
             self._diverge(f"{call['name']!r} was a {row['kind']} call and is now a {call['kind']} call")
         call["value"] = row and row["value"]
@@ -67,14 +78,25 @@ class Journal:
     @contextmanager
     def inside(self, call: Row) -> Iterator[None]:
         call["started"] = time.monotonic()
-        token = _scope.set((self, f"{call['name']}#{call['occurrence']}/"))
+        prefix = f"{call['name']}#{call['occurrence']}/"
+        if len(prefix) > _LONGEST_SCOPE:  # PostgreSQL cannot index a long name
+            from hashlib import blake2b
+
+            prefix = blake2b(prefix.encode(), digest_size=16).hexdigest() + "/"
+        token = _scope.set((self, prefix))
         try:
             yield
+        except Exception as error:
+            stored = {**caught.describe(error), "last_call": self._counts[call["name"]]}
+            self._raised.append(({**call, "kind": checkpoints.RAISED}, values.encode(stored)))
+            raise
         finally:
             _scope.reset(token)
 
     def save(self, call: Row, value: Any) -> None:
-        text = self._encode(value, f"the value of step {call['name']!r}")
+        self._save(call, self._encode(value, f"the value of step {call['name']!r}"))
+
+    def _save(self, call: Row, text: str) -> None:
         took_ms = int((time.monotonic() - call.pop("started")) * 1000)
         self._run(checkpoints.save_step, call, took_ms, text)
         call["value"] = text
@@ -86,8 +108,7 @@ class Journal:
 
     def wait_for_signal(self, call: Row, timeout: Any) -> Any:
         moment = None if timeout is None else units.moment(timeout, "timeout")
-        owner, prefix = _scope.get()
-        name = call["name"].removeprefix(prefix if owner is self else "")
+        name = call["name"].removeprefix(self._prefix())
         if not self.is_finished(call):
             self._await(
                 {**call, "name": name}, step := self._run(checkpoints.take_signal, call, name, moment)
@@ -115,6 +136,10 @@ class Journal:
         if len(rows) != self.value(call)["children"]:
             self._diverge(f"some children of map {call['name']!r} have been pruned")
         return [job_record(row) for row in rows]
+
+    def _prefix(self) -> str:
+        owner, prefix = _scope.get()
+        return prefix if owner is self else ""
 
     def _await(self, call: Row, step: Row) -> None:
         if step["finished_at"] is None:

@@ -35,7 +35,7 @@ class Attempt:
 class Step:
     name: str
     occurrence: int
-    kind: str  # step, sleep, signal or map
+    kind: str  # step, sleep, signal, map, or "raised" for a step whose error the handler caught
     created_at: int
     finished_at: int | None
     deadline: int | None

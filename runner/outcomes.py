@@ -50,15 +50,18 @@ def raised(
     while frames and frames.tb_frame.f_code.co_filename.startswith(_OURS):
         frames = frames.tb_next
     try:
-        message = "".join([str(error), ""])  # joining makes a plain str of a subclass
-    except BaseException:
-        message = "(its message could not be printed)"
-    try:
         stack = "".join(traceback.format_exception(type(error), error, frames))
     except BaseException:
         stack = "".join(traceback.format_tb(frames))
     places = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(frames)]
-    return failed(reason, type(error).__name__, message, stack, site_of(places[::-1]), fate, delay)
+    return failed(reason, type(error).__name__, message_of(error), stack, site_of(places[::-1]), fate, delay)
+
+
+def message_of(error: BaseException) -> str:
+    try:
+        return "".join([str(error), ""])  # joining makes a plain str of a subclass
+    except BaseException:
+        return "(its message could not be printed)"
 
 
 def site_of(places: list[tuple[str, int]]) -> str:

@@ -7,6 +7,7 @@ from runner.store.ops import reads, syncs, writes
 from runner.store.tx import BRIEF, Row, Tx
 from runner.values import decode, encode
 
+RAISED = "raised"  # the kind of a step that ended in an exception
 # `call` has the columns job, name, occurrence, kind and position.
 _THE_CALL = "job = :job AND name = :name AND occurrence = :occurrence"
 
@@ -20,6 +21,19 @@ def load(tx: Tx, job_id: int) -> list[Row]:
 def save_step(tx: Tx, call: Row, started_ms_ago: int, value: str) -> None:
     row = {**call, "created_at": tx.now - started_ms_ago, "finished_at": tx.now, "value": value}
     tx.insert("steps", [row], "ON CONFLICT DO NOTHING")
+
+
+def forget_errors(tx: Tx, job_id: int) -> None:
+    """Lets the next attempt run again the steps that raised.
+
+    It keeps one whose name went on to give a value, which a success would pass to the wrong call.
+    """
+    sql = f"SELECT * FROM steps WHERE job = :job AND kind = '{RAISED}'"
+    later = """SELECT 1 FROM steps WHERE job = :job AND name = :name AND occurrence > :last_call
+               AND kind = 'step' LIMIT 1"""
+    for step in tx.rows(sql, job=job_id):
+        if not tx.rows(later, **step, last_call=decode(step["value"])["last_call"]):
+            tx.rows(f"DELETE FROM steps WHERE {_THE_CALL}", **step)
 
 
 def _open(tx: Tx, call: Row, moment: tuple[int, bool] | None) -> Row:
@@ -83,7 +97,8 @@ def join(tx: Tx, job_id: int, span: str) -> list[Row] | None:
     """The children of one `fan_out`, or None while any of the job's children is active."""
     if tx.has_active_children(job_id):
         return None
-    sql = "SELECT * FROM jobs WHERE parent_id = :job AND id > :after AND id <= :last ORDER BY id"
+    # "+ 0" holds a planner to the span, or each map would walk the children of all the others.
+    sql = "SELECT * FROM jobs WHERE parent_id + 0 = :job AND id > :after AND id <= :last ORDER BY id"
     return [tx.fill(row) for row in tx.rows(sql, job=job_id, **decode(span))]
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from runner import options, outcomes, values
-from runner.store import ops, states
+from runner.store import checkpoints, ops, states
 from runner.store.tx import BRIEF, Row, Tx
 
 LEASED = f"{BRIEF}, claimed_by, runs, attempts, settings"
@@ -86,6 +86,8 @@ def _fail(tx: Tx, job: Row, error: dict[str, str], site: str, fate: str, delay: 
         "reason": error["reason"],
         "error_site": values.encode([error["type"], site]),
     }
+    if fate != outcomes.AT_ONCE:  # after a crash the job goes on as if nothing had happened
+        checkpoints.forget_errors(tx, job["id"])
     policy = options.settings(job["settings"])
     if fate in states.TERMINAL or job["attempts"] >= policy["max_attempts"]:
         return {**fields, "state": fate if fate in states.TERMINAL else states.DEAD, "finished_at": tx.now}

@@ -1,0 +1,112 @@
+"""A step's error that the handler catches is part of the job's history."""
+
+import subprocess
+
+import pydantic
+
+from runner import task
+from tests.api.common import run
+
+
+class Declined(Exception):
+    def __init__(self, *, code):
+        super().__init__(f"declined with {code}")
+        self.code = code
+
+
+def flaky(ran, error):
+    """Fails the first time that it is given "b"."""
+
+    def effect(item):
+        ran.append(item)
+        if item == "b" and ran.count("b") == 1:
+            raise error
+        return item.upper()
+
+    return effect
+
+
+def test_a_caught_error_is_replayed_after_a_park(manual, clock):
+    effect = flaky(ran := [], Declined(code=51))
+
+    @task(durable=True)
+    def charges(input, ctx):
+        seen = []
+        for item in "abc":
+            try:
+                seen.append(ctx.step("charge", effect, item))
+            except Declined as error:
+                seen.append([str(error), error.code])
+        ctx.sleep("rest", "1s")
+        return seen
+
+    job = run(manual, charges)
+    clock.advance("1s")
+    manual.poll()
+    assert (manual.get(job.id).result, ran) == (["A", ["declined with 51", 51], "C"], ["a", "b", "c"])
+    assert [step.kind for step in manual.reports.steps(job.id)] == ["step", "raised", "step", "sleep"]
+
+
+def test_a_replayed_error_keeps_its_fields(manual):
+    @task(durable=True, retry=0)
+    def opens(input, ctx):
+        seen = []
+        try:
+            ctx.step("open", open, "missing")
+        except FileNotFoundError as error:
+            seen += [error.errno, error.filename, str(error)]
+        try:
+            ctx.step("run", subprocess.run, ["false"], check=True)
+        except subprocess.CalledProcessError as error:
+            seen += [error.returncode, str(error)]
+        views.append(seen)
+        ctx.wait_for_signal("go")
+
+    views = []
+    manual.signal(run(manual, opens).id, "go")
+    manual.poll()
+    assert len(views) == 2 and views[0] == views[1]
+
+
+def test_a_retry_loop_keeps_the_value_that_it_got(manual):
+    effect = flaky(ran := [], OSError("busy"))
+
+    @task(durable=True, retry=0)
+    def insists(input, ctx):
+        while True:
+            try:
+                value = ctx.step("send", effect, "b")
+                break
+            except OSError:
+                pass
+        assert ctx.attempt > 1
+        return value
+
+    assert (run(manual, insists).result, ran) == ("B", ["b", "b"])
+
+
+def test_an_error_that_fails_the_attempt_is_tried_again(manual):
+    effect = flaky(ran := [], OSError("busy"))
+
+    @task(durable=True, retry=0)
+    def notifies(input, ctx):
+        try:
+            return ctx.step("send", effect, "b")
+        except OSError:
+            ctx.step("alert", ran.append, "alert")
+            raise
+
+    assert (run(manual, notifies).result, ran) == ("B", ["b", "alert", "b"])
+
+
+def test_an_error_that_cannot_be_rebuilt_is_still_caught_on_a_replay(manual):
+    @task(durable=True, max_attempts=1)
+    def validates(input, ctx):
+        try:
+            ctx.step("check", pydantic.TypeAdapter(int).validate_python, "x")
+        except pydantic.ValidationError as error:
+            return ctx.wait_for_signal("go") + error.error_count()
+
+    manual.signal((job := run(manual, validates)).id, "go", 1)
+    manual.poll()
+    assert manual.get(job.id).result == 2
