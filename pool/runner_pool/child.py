@@ -4,23 +4,21 @@ A forked child pays for every page that it touches, so its path is short, and wh
 once in the slot is done there.
 """
 
-import _io
 import _thread
 import atexit
 import faulthandler
 import gc
 import os
-import stat
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 from runner_pool import boot, frames, procs, signals, sources
+from runner_pool.leftovers import Reused, flush, open_files
 
 # Not 0, so that the slot can tell it from a handler that exits.
 CLEAN_EXIT = 117
 _REHEARSALS = 12  # the interpreter specialises a function after eight calls
-_BUFFERED = {_io.TextIOWrapper, _io.BufferedWriter, _io.BufferedRandom}
 
 
 def prepare(stack_sink: int) -> None:
@@ -43,38 +41,6 @@ def prepare(stack_sink: int) -> None:
 def _report_stacks(sink: int) -> None:
     faulthandler.enable(sink)
     faulthandler.register(signals.DUMP, sink)
-
-
-def open_files() -> list[Any]:
-    """Those whose buffers `os._exit` would lose. A forked child finds only the ones that it opened."""
-    objects = gc.get_objects()
-    if _BUFFERED.isdisjoint(map(type, objects)):  # the usual case, in C
-        return []
-    return [each for each in objects if issubclass(type(each), (*_BUFFERED,)) and _is_on_disk(each)]
-
-
-def _is_on_disk(file: Any) -> bool:
-    try:
-        return stat.S_ISREG(os.fstat(file.fileno()).st_mode)  # flushing a pipe could block for ever
-    except Exception:
-        return False
-
-
-def flush(files: Sequence[Any]) -> None:
-    logging = sys.modules.get("logging")
-    handlers = [reference() for reference in reversed(logging._handlerList)] if logging else []
-    for stream in (*handlers, *files, sys.stdout, sys.stderr):
-        try:
-            stream.flush()
-        except Exception:
-            pass
-
-
-def tmp_is_empty(path: str) -> bool:
-    try:
-        return not os.listdir(path)
-    except OSError:
-        return False
 
 
 class Forked:
@@ -149,15 +115,15 @@ def _serve(
 ) -> None:
     """Ends the process, unless it is a rehearsal."""
     pid = os.getpid()
-    spotless = None if reuse == 1 else _spot_check()
+    reused = None if reuse == 1 else Reused()
     while True:
         reply = handler(supervisor.receive()[1])
         if os.getpid() != pid:
             os._exit(0)  # the handler forked, and its copy returned too
         reuse -= 1
-        if not (reuse and spotless and spotless()):
+        if not (reuse and reused and reused.is_spotless()):
             break
-        flush(files)
+        flush(files + reused.files())
         supervisor.send((frames.STAYING, reply, *_usage(base)))
     lingers = (_thread._count() > 0 or atexit._ncallbacks() > 0) and not rehearsal
     frame = frames.pack((frames.LEAVING, reply, lingers))
@@ -172,19 +138,6 @@ def _serve(
     flush(files + open_files())
     if not rehearsal:
         os._exit(CLEAN_EXIT)
-
-
-def _spot_check() -> Callable[[], bool]:
-    """Whether a call left nothing behind. If it did, the process ends and the slot clears up."""
-    own, siblings = procs.child_counter(os.getpid()), procs.child_counter(os.getppid())
-    tmp = os.environ["TMPDIR"]
-
-    def state() -> tuple[object, ...]:
-        here = os.stat(".")
-        return _thread._count(), atexit._ncallbacks(), own(), here.st_dev, here.st_ino
-
-    before = state()
-    return lambda: state() == before and siblings() == 1 and tmp_is_empty(tmp)
 
 
 def _usage(base: int) -> tuple[int, int]:

@@ -65,8 +65,8 @@ def _generators() -> str | None:
         kinds.append(random.Random)
         handled.append(random._inst)
     if numpy := sys.modules.get("numpy.random"):
-        kinds.append(numpy.BitGenerator)
-        handled.append(numpy.get_bit_generator())
+        kinds += [numpy.BitGenerator, numpy.SeedSequence]
+        handled += [bits := numpy.get_bit_generator(), bits._seed_seq]
     if not kinds:
         return None
     wanted, objects = tuple(kinds), gc.get_objects()

@@ -11,7 +11,7 @@ import sys
 import time
 from typing import Any
 
-from runner_pool import boot, child, frames, procs, scratch, signals
+from runner_pool import boot, child, frames, leftovers, procs, scratch, signals
 
 _MEMORY_POLL = 0.02
 # Writing to inherited pages raises private memory but not resident memory, so look now and then.
@@ -187,7 +187,7 @@ class Slot:
             procs.kill(-self._pid)  # with no subreaper, the child's own group is all we can reach
         if self._count_children():
             procs.kill_descendants()
-        if not child.tmp_is_empty(self._tmp):
+        if not leftovers.tmp_is_empty(self._tmp):
             scratch.remove(self._tmp)
             os.makedirs(self._tmp, 0o700, exist_ok=True)
 

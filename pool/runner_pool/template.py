@@ -8,7 +8,7 @@ import sys
 import time
 from typing import NoReturn
 
-from runner_pool import boot, child, forksafety, frames, hugepages, procs, signals, slot, sources
+from runner_pool import boot, child, forksafety, frames, hugepages, leftovers, procs, signals, slot, sources
 from runner_pool.seeds import Seeds
 
 _FD_SIZE = 4
@@ -27,7 +27,7 @@ def start(folder: str, config: boot.Config, fd: int) -> NoReturn:
     except BaseException as error:
         supervisor.send((frames.BROKEN, str(error)))
         _leave()
-    child.flush(child.open_files())  # or each child would write the same buffers again
+    leftovers.flush(leftovers.open_files())  # or each child would write the same buffers again
     signals.hold()
     reason = None
     if config["start"] is None:
@@ -43,7 +43,7 @@ def start(folder: str, config: boot.Config, fd: int) -> NoReturn:
         os.chdir(cwd)
         boot.become("template", config, folder, env, fd)
     gc.collect()
-    forked = child.Forked(handler, config["reuse"], seeds.freshener(), child.open_files())
+    forked = child.Forked(handler, config["reuse"], seeds.freshener(), leftovers.open_files())
     gc.freeze()  # or a child's first collection would copy every page
     hugepages.collapse_heap()
     supervisor.send((frames.LOADED, description, None, False))
@@ -88,7 +88,7 @@ def _serve(folder: str, config: boot.Config, fd: int, forked: child.Forked | Non
 def _run_exit_hooks() -> None:
     atexit._run_exitfuncs()
     gc.unfreeze()
-    child.flush(child.open_files())
+    leftovers.flush(leftovers.open_files())
 
 
 def _leave() -> NoReturn:

@@ -136,6 +136,11 @@ def test_every_job_starts_from_the_seed_that_the_entry_set(jobs, start):
     [
         ("import numpy; rng = numpy.random.default_rng()", 3),
         ("import numpy; rng = numpy.random.RandomState()", 3),
+        (
+            "import numpy.random as r, types; seeds = r.SeedSequence()\n"
+            "rng = types.SimpleNamespace(random=lambda: r.default_rng(seeds).random())",
+            3,
+        ),
         ("import random; rng = random.Random()", 3),
         ("import random; rng = random.Random(5)", 1),
         ("import random as rng, time; rng.seed(time.time())", 3),

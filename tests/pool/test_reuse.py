@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from tests.pool.kit import BASICS, entry, pids, result, results, run
+from tests.pool.kit import BASICS, entry, notes, pids, result, results, run
 from tests.support import alive
 
 
@@ -65,6 +65,9 @@ def test_an_exception_does_not_cost_the_process(jobs):
         "threading.Thread(target=gate, daemon=True).start()",
         "note(os.environ['TMPDIR'] + '/file')",
         "subprocess.Popen(['sleep', '600'])",
+        "signal.alarm(600)",
+        "sys.stdout.close()",
+        "setattr(sys, 'stderr', None)",
         "os.system('sleep 600 &')",
     ],
 )
@@ -80,3 +83,24 @@ def test_a_job_finds_the_realms_folder_whatever_the_last_one_did(jobs):
     source = "@task\ndef wander():\n    here = os.getcwd()\n    os.chdir('/')\n    return here"
     jobs.workers(entry(source), size=1, reuse=0)
     assert len(set(results(jobs, "wander", range(2)))) == 1
+
+
+def test_what_a_done_job_wrote_survives_the_next_ones_crash(jobs, start):
+    source = """
+        files = {}
+
+        @task
+        def write(name):
+            if name not in files:
+                files.clear()
+                files[name] = open(name, "a")
+            print("line", file=files[name])
+
+        @task
+        def crash():
+            os._exit(1)
+    """
+    jobs.workers(entry(source), size=1, reuse=0, start=start)
+    results(jobs, "write", list("aabb"))
+    run(jobs, "crash", max_attempts=1)
+    assert notes("a") == notes("b") == ["line"] * 2

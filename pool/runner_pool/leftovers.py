@@ -1,0 +1,77 @@
+"""What a call leaves in its process: buffers to flush, and whatever would trouble a next call."""
+
+import _io
+import _signal  # type: ignore[import-not-found]
+import _thread
+import atexit
+import gc
+import os
+import stat
+import sys
+from _weakref import ref
+from collections.abc import Sequence
+from typing import Any
+
+from runner_pool import procs
+
+_BUFFERED = {_io.TextIOWrapper, _io.BufferedWriter, _io.BufferedRandom}
+
+
+def open_files() -> list[Any]:
+    """Those whose buffers `os._exit` would lose. A forked child finds only the ones that it opened."""
+    objects = gc.get_objects()
+    if _BUFFERED.isdisjoint(map(type, objects)):  # the usual case, in C
+        return []
+    return [each for each in objects if issubclass(type(each), (*_BUFFERED,)) and _is_on_disk(each)]
+
+
+def _is_on_disk(file: Any) -> bool:
+    try:
+        return stat.S_ISREG(os.fstat(file.fileno()).st_mode)  # flushing a pipe could block for ever
+    except Exception:
+        return False
+
+
+def flush(files: Sequence[Any]) -> None:
+    logging = sys.modules.get("logging")
+    handlers = [reference() for reference in reversed(logging._handlerList)] if logging else []
+    for stream in (*handlers, *files, sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except Exception:
+            pass
+
+
+def tmp_is_empty(path: str) -> bool:
+    try:
+        return not os.listdir(path)
+    except OSError:
+        return False
+
+
+class Reused:
+    """Looks over a process between its calls."""
+
+    def __init__(self) -> None:
+        self._children, self._siblings = map(procs.child_counter, (os.getpid(), os.getppid()))
+        self._tmp, self._fresh = os.environ["TMPDIR"], self._state()
+        self._descriptors: list[str] = []
+        self._files: list[ref[Any]] = []
+
+    def is_spotless(self) -> bool:
+        """If not, the process ends and the slot clears up."""
+        return self._state() == self._fresh and self._siblings() == 1 and tmp_is_empty(self._tmp)
+
+    def files(self) -> list[Any]:
+        """Those that calls have left open. A search of the heap is slow, so it waits for a sign of change."""
+        descriptors, files = os.listdir("/dev/fd"), [each() for each in self._files]
+        if descriptors != self._descriptors or not all(map(_is_on_disk, files)):
+            files = open_files()
+            self._descriptors, self._files = descriptors, list(map(ref, files))
+        return files
+
+    def _state(self) -> tuple[object, ...]:
+        here, alarm = os.stat("."), _signal.getitimer(_signal.ITIMER_REAL)[0] > 0
+        streams = [(each, getattr(each, "closed", None)) for each in (sys.stdout, sys.stderr)]
+        running = _thread._count(), atexit._ncallbacks(), self._children(), alarm
+        return running, streams, here.st_dev, here.st_ino
