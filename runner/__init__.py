@@ -25,7 +25,7 @@ _MODULES = {
     "StoreUnavailable LeaseLost JobFailed NonRetryableJobError SignalTimeout",
     "testing.foreground": "call",
     "progress": "Progress printable",
-    "units": "duration_ms size_bytes format_duration format_size",
+    "units": "duration_ms size_bytes format_duration format_relative format_size",
     "values": "parse_json to_json check_value",
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
@@ -80,6 +80,7 @@ if TYPE_CHECKING:
     from runner.testing.foreground import call as call
     from runner.units import duration_ms as duration_ms
     from runner.units import format_duration as format_duration
+    from runner.units import format_relative as format_relative
     from runner.units import format_size as format_size
     from runner.units import size_bytes as size_bytes
     from runner.values import check_value as check_value

@@ -87,8 +87,8 @@ class AsyncWatch(Generic[T]):
 class Stream(Generic[T]):
     """Use it in `async for`, or await it for a list."""
 
-    def __init__(self, pages: Iterator[list[T]]) -> None:
-        self._pages = pages
+    def __init__(self, jobs: Jobs, pages: Iterator[list[T]]) -> None:
+        self._jobs, self._pages = jobs, pages
 
     async def __aiter__(self) -> AsyncIterator[T]:
         waits = pauses(None, "")
@@ -96,6 +96,7 @@ class Stream(Generic[T]):
             if page:
                 waits = pauses(None, "")
             else:
+                self._jobs.check()
                 await asyncio.sleep(next(waits))
             for item in page:
                 yield item
@@ -124,13 +125,13 @@ class AsyncBatch:
             )
 
     def results(self) -> Stream[Any]:
-        return Stream(self.sync._results())
+        return Stream(self.sync._jobs, self.sync._results())
 
     def records(self, *, wait: bool = True) -> Stream[JobRecord]:
-        return Stream(self.sync._records(wait))
+        return Stream(self.sync._jobs, self.sync._records(wait))
 
     def as_completed(self) -> Stream[JobRecord]:
-        return Stream(self.sync._as_completed())
+        return Stream(self.sync._jobs, self.sync._as_completed())
 
 
 class AsyncJobs:

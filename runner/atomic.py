@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from runner_pool import scratch
+
 
 @contextmanager
 def replace(target: str, mark: str) -> Iterator[Path]:
@@ -24,13 +26,13 @@ def replace(target: str, mark: str) -> Iterator[Path]:
         os.replace(draft, target)
         _sync(folder)
     finally:
-        draft.unlink(missing_ok=True)
+        scratch.remove(str(draft))
 
 
 def remove_leftovers(folder: str, mark: str) -> None:
     try:
         for draft in Path(folder).glob(f".{mark}-*"):
-            draft.unlink(missing_ok=True)
+            scratch.remove(str(draft))
     except OSError:
         pass  # the folder may belong to another machine
 

@@ -15,12 +15,9 @@ if TYPE_CHECKING:
 
 
 def run_coroutine(awaitable: Awaitable[Any]) -> Any:
-    import asyncio
+    from runner import coroutines  # asyncio would slow the forks of tasks that are not async
 
-    async def main() -> Any:
-        return await awaitable
-
-    return asyncio.run(main())
+    return coroutines.run(awaitable)
 
 
 def run_attempt(
@@ -52,7 +49,7 @@ def run_attempt(
             return ctx._verdict
         if on_error:
             on_error(error)
-        if isinstance(error, NonRetryableJobError):
+        if BaseExceptionGroup("", [error]).subgroup(NonRetryableJobError):  # as a TaskGroup wraps it, too
             return outcomes.raised(error, fate="dead")
         return outcomes.raised(error, delay=_ask_for_delay(task, error, ctx))
     if ctx and ctx._verdict:

@@ -106,10 +106,12 @@ class Batch:
         return None if stats.active else stats
 
     def _members(self) -> Iterator[int]:
-        after = 0
+        after, unseen = 0, self.stats().total
         while ids := self._store.run(queries.ids_after, {"batch": self.name}, after, _CHUNK):
             yield from ids
-            after = ids[-1]
+            after, unseen = ids[-1], unseen - len(ids)
+        if unseen > 0:
+            raise JobNotFound(f"{unseen:,} jobs of batch {self.name!r} were pruned while it was being read")
 
     def _in_order(self, what: str, wait: bool) -> Iterator[list[Row]]:
         source = iter(self._members() if self._ids is None else self._ids)

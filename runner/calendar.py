@@ -32,6 +32,12 @@ class Cadence:
         self._spec, self._zone = spec, zone(timezone)
         self._period = units.duration_ms(spec.removeprefix(EVERY)) if spec.startswith(EVERY) else 0
 
+    def is_same(self, spec: str, timezone: str) -> bool:
+        """Whether the other fires at the same times, however it is spelt."""
+        if self._period or spec.startswith(EVERY):
+            return spec == self._spec
+        return timezone == str(self._zone) and cron.parse(spec)[1:] == cron.parse(self._spec)[1:]
+
     def after(self, ms: int) -> int:
         if self._period:
             return (ms // self._period + 1) * self._period

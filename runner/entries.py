@@ -139,7 +139,7 @@ def _import_unnamed(path: str) -> ModuleType:
     name = re.sub(r"\W", "_", path)
     if name not in sys.modules:
         loader = importlib.machinery.SourceFileLoader(name, path)
-        spec = spec_from_loader(name, loader)
+        spec = spec_from_loader(name, loader, is_package=True)  # so that its relative imports work
         assert spec
         sys.modules[name] = module_from_spec(spec)
         loader.exec_module(sys.modules[name])

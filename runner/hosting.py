@@ -52,9 +52,9 @@ def _warm(task: AnyTask, sees_job: bool) -> None:
     """Loads once what every job of this task would load for itself, and nothing more."""
     if sees_job:
         import runner.client
-        import runner.context  # noqa: F401
+        import runner.context
     if task.is_async:
-        import asyncio  # noqa: F401
+        import runner.coroutines  # noqa: F401
     if task.schema is not None:
         from runner.schemas import warm
 

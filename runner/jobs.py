@@ -164,10 +164,11 @@ class Jobs:
 
     def cancel_all(self, *, kill: bool = False, **filters: Unpack[Filters]) -> int:
         """Cancels the active jobs that match, and returns how many."""
-        active = [state for state in states.STATUS if state not in states.TERMINAL]
         # Running jobs last, or their slots would fill with jobs that are about to be cancelled.
         # That pass takes every state at once, so no job escapes by moving from one to another.
-        passes = [state for state in active if state != states.RUNNING], active
+        passes = [[state for state in states.ACTIVE if state != states.RUNNING], states.ACTIVE]
+        if kill:
+            passes.insert(0, [states.CANCELLED])  # those that an earlier cancel left running
         return sum(change_all(self._store, filters, among, control.cancel, bool(kill)) for among in passes)
 
     def retry(

@@ -62,7 +62,8 @@ def layer(retry: Any = None, max_attempts: Any = None, timeout_ms: Any = None, m
             raise ValueError("a retry function cannot be stored; give it to @task(retry=...)")
         else:
             delay = units.duration_ms(retry, "retry", bare=True)
-            found = {"base_ms": delay, "factor": 1, "max_ms": delay, "jitter": False}
+            # The cap is loose, or it would undo a higher layer's longer base_ms.
+            found = {"base_ms": delay, "factor": 1, "max_ms": max(delay, POLICY["max_ms"]), "jitter": False}
     if max_attempts is not None:
         found["max_attempts"] = units.count(max_attempts, "max_attempts")
     if timeout_ms is not None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 from runner import units, values
 from runner.records import JobRecord, Reason, job_error, job_record, queue_stats
 from runner.selection import Filters, filters_of
-from runner.store import overview, queries, states
+from runner.store import activity, overview, queries, states
 from runner.store.claiming import Offer
 from runner.summaries import (
     Activity,
@@ -113,8 +113,8 @@ class Reports:
     def activity(self, *, minutes: int = 60, step: int = 1) -> list[Activity]:
         """The runs that ended in each `step` minutes, oldest first. Two days are kept."""
         minutes, step = units.count(minutes, "minutes"), units.count(step, "step")
-        first, rows = self._store.run(overview.activity, minutes // step * step, step)
-        points = [Activity((first + slot * step) * overview.MINUTE) for slot in range(minutes // step)]
+        first, rows = self._store.run(activity.recent, minutes // step * step, step)
+        points = [Activity((first + slot * step) * activity.MINUTE) for slot in range(minutes // step)]
         for row in rows:
             if row["slot"] < len(points):
                 point = points[row["slot"]]
@@ -138,7 +138,7 @@ class Reports:
                 row["run_ms"],
                 row["cpu_ms"],
             )
-            for row in self._store.run(overview.totals)
+            for row in self._store.run(activity.totals)
         ]
 
 

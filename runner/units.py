@@ -136,6 +136,12 @@ def format_duration(ms: float) -> str:
     return _format(ms, _DURATIONS)
 
 
+def format_relative(ms: int, now: int) -> str:
+    """Such as "3s ago" or "in 1.5m"."""
+    gap = abs(ms - now) // 1000 * 1000
+    return "now" if not gap else f"{format_duration(gap)} ago" if ms < now else f"in {format_duration(gap)}"
+
+
 def format_size(size: float) -> str:
     """Such as "512MB"."""
     return _format(size, _SIZES)

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 
 from runner import atomic
-from runner.store import overview, pruning
+from runner.store import chores, pruning, tallies
 from runner.store.ops import Store
 
 # Long enough for a writer that polls for the lock to find it free.
@@ -17,10 +17,14 @@ def prune(store: Store, age_ms: int) -> Iterator[int]:
     cutoff = store.run(pruning.cutoff, age_ms)
     after: int | None = 0
     while after is not None:
-        ids, after = store.run(pruning.candidates, cutoff, after)
-        yield store.run(pruning.delete, cutoff, ids) if ids else 0
-        if ids:
-            time.sleep(_BREATHER)
+        ids, end = store.run(pruning.candidates, cutoff, after)
+        yield (deleted := store.run(pruning.delete, cutoff, ids) if ids else 0)
+        if deleted:
+            time.sleep(_BREATHER)  # then the same span again, for the children of those that went
+        else:
+            after = end
+    while store.run(tallies.fold):
+        yield 0
 
 
 def backup(store: Store, path: str) -> None:
@@ -28,4 +32,4 @@ def backup(store: Store, path: str) -> None:
         raise ValueError(f"{path} already exists; a backup overwrites nothing")
     with atomic.replace(path, "runner-backup") as draft:
         draft.touch(0o600)
-        store.run(overview.backup, str(draft))
+        store.run(chores.backup, str(draft))

@@ -3,6 +3,7 @@
 The text is pure ASCII, so NUL and lone surrogates survive in any database.
 """
 
+import functools
 import gc
 import json
 import re
@@ -38,7 +39,7 @@ def _convert(value: Any) -> Any:
     if hasattr(type(value), "__dataclass_fields__"):
         return {field.name: getattr(value, field.name) for field in kind("dataclasses", "fields")(value)}
     if isinstance(value, kind("pydantic.main", "BaseModel")):
-        return value.model_dump(mode="json", by_alias=True)
+        return _serializer(value.__class__).to_python(value, mode="json", by_alias=True, fallback=_convert)
     if isinstance(value, kind("msgspec", "Struct")):
         return kind("msgspec", "to_builtins")(value)
     if isinstance(value, (kind("numpy", "generic"), kind("numpy", "ndarray"))):
@@ -50,6 +51,14 @@ def _convert(value: Any) -> Any:
         if value.dtype.kind not in "mc":
             return value.tolist()
     raise TypeError
+
+
+@functools.lru_cache(256)
+def _serializer(model: Any) -> Any:
+    """A pydantic model's own would turn NaN and the infinities into None."""
+    config = {key: value for key, value in model.model_config.items() if key.startswith("ser_json_")}
+    build = sys.modules["pydantic_core"].SchemaSerializer
+    return build(model.__pydantic_core_schema__, {**config, "ser_json_inf_nan": "constants"})
 
 
 def encode(value: Any, what: str = "value") -> str:

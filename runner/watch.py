@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 _POLL = 1.0  # for changes made by other processes
+_BACKLOG = 10_000  # values that wait for a slow callback; past it, changes merge until a poll
 
 
 class Watch(Generic[T]):
@@ -98,15 +99,19 @@ class Watcher:
             self._wake.set()
 
     def _read(self, changed: list[int] | None) -> None:
+        if self._due.qsize() > _BACKLOG + len(self._subscriptions):
+            return
         with self._reading:
             for each in self._subscriptions:
                 if changed is None or each.job is None or each.job in changed:
                     try:
-                        value = each.read()
+                        seen = repr(value := each.read())  # compared by repr, since NaN equals nothing
                     except StoreError:
                         return  # the next poll catches up
-                    # By repr, since NaN equals nothing.
-                    if (seen := repr(value)) != each.last:
+                    except Exception:  # it must not reach whoever committed
+                        logging.getLogger("runner").exception("a watch could not read its value")
+                        continue
+                    if seen != each.last:
                         each.last = seen
                         self._due.put((each, value))
 

@@ -34,13 +34,13 @@ class _Commands(click.Group):
         return next(each for each in found if isinstance(each, click.Command) and each.name == name)
 
     def invoke(self, ctx: click.Context) -> object:
+        status = 0
         try:
-            result = super().invoke(ctx)
+            status = super().invoke(ctx)
             sys.stdout.flush()
-            return result
         except BrokenPipeError:  # the reader has seen enough, as with `| head`
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            return 0
+        return status
 
 
 @click.group(

@@ -67,7 +67,11 @@ def retry(ids: tuple[str, ...], db: str | None, as_json: bool, **filters: Any) -
     limits = {name: filters.pop(name) for name in ("max_attempts", "timeout_ms", "memory")}
     with options.existing(db) as jobs:
         one, every = lambda id: jobs.retry(id, **limits), lambda: jobs.retry_all(**limits, **filters)
-        return _each_or_all(jobs, ids, filters, one, every, "retried", as_json)
+        waiting = not ids and filters["reason"] and jobs.list(**{**filters, "status": "pending"}, limit=1)
+        status = _each_or_all(jobs, ids, filters, one, every, "retried", as_json)
+    if waiting:
+        text.say("some that match await a retry of their own, and are left alone; cancel them first")
+    return status
 
 
 @click.command()

@@ -29,7 +29,9 @@ def read(stream: io.BufferedReader, source: str, format: str, delimiter: str | N
         if format == "nul":
             yield from _names(stream)
         elif format == "csv":
-            yield from tables.rows(_lines(stream, keep_names=False), delimiter)
+            yield from tables.rows(
+                _lines(stream, keep_names=False), delimiter, source.lower().endswith(".tsv")
+            )
         else:
             for number, line in enumerate(_lines(stream, format == "lines", piped=source == "stdin"), 1):
                 if line.strip():
@@ -85,7 +87,7 @@ def _lines(stream: io.BufferedReader, keep_names: bool, piped: bool = False) -> 
                     raise ValueError(
                         f"line {number} is not UTF-8, and its encoding is unknown: save it as UTF-8"
                     )
-            yield line
+            yield line.removeprefix("\ufeff")  # files that were joined have a mark each
     except UnicodeError:
         raise ValueError(f"the text after line {number} is not valid UTF-16") from None
 

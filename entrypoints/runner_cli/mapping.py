@@ -10,10 +10,12 @@ from collections.abc import Iterable
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 import runner
 from runner_cli import items, options, text
-from runner_cli.serving import Service, logging_to_stderr
+from runner_cli.log import logging_to_stderr
+from runner_cli.serving import Service
 
 
 @click.command("map")
@@ -70,7 +72,7 @@ def map_(
         with runner.Jobs.open(db, service=False) as jobs:
             made = jobs.map(task, inputs, batch=batch, **chosen)
             stats = made.stats()
-        text.say(_summary(made, stats))
+        text.say(_summary(made, stats, chosen))
         text.emit(
             {"name": made.name, "task": task, "added": made.added, **vars(stats)}
         ) if as_json else text.out(made.name)
@@ -87,7 +89,7 @@ def map_(
             if task not in pool.tasks:
                 raise click.UsageError(f"the entry has no task {task!r}; it has: {', '.join(pool.tasks)}")
             made = jobs.map(task, service.until_stopped(inputs), batch=name, **chosen)
-            text.say(_summary(made, made.stats()))
+            text.say(_summary(made, made.stats(), chosen))
             _run(service, pool, made)
         if service.stopping or (pool.halted and made.stats().active):
             why = (
@@ -105,9 +107,12 @@ def _inputs(
     given: tuple[str, ...], source: str | None, format: str | None, null: bool, delimiter: str | None
 ) -> Iterable[Any]:
     if given:
-        if source or format or null:
+        if source or format or null or delimiter:
             raise click.UsageError("give items either as arguments, or through --from or stdin")
         return given
+    if delimiter and format not in (None, "csv"):
+        raise click.UsageError(f"--delimiter does not go with --format {format}")
+    format = "csv" if delimiter else format
     if null and format not in (None, "lines"):
         raise click.UsageError(f"-0 does not go with --format {format}")
     delimiter = "\t" if delimiter in ("\\t", "tab") else delimiter
@@ -121,10 +126,13 @@ def _inputs(
         return items.checked(items.read(stream, path or "stdin", format, delimiter))
 
 
-def _summary(batch: runner.Batch, stats: runner.QueueStats) -> str:
+def _summary(batch: runner.Batch, stats: runner.QueueStats, chosen: Iterable[str]) -> str:
     earlier = f" to {stats.total - batch.added:,} from before ({stats.done:,} done)" * (
         stats.total > batch.added
     )
+    ctx = click.get_current_context()
+    if earlier and any(ctx.get_parameter_source(name) is ParameterSource.COMMANDLINE for name in chosen):
+        earlier += ", which keep the options that they were pushed with"
     return f"batch {batch.name}: added {text.plural(batch.added, 'job')}{earlier}"
 
 

@@ -1,114 +1,21 @@
-"""What the long-running commands share: the service, its signals, and a log that never blocks."""
+"""The service of a long-running command, and its signals."""
 
 from __future__ import annotations
 
-import io
 import itertools
-import json
 import logging
 import os
 import queue
 import signal
 import sys
-import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
 from typing import Any, Self, TypeVar
 
 import runner
+from runner_cli.log import note
 
 T = TypeVar("T")
-_BACKLOG = 20_000  # lines that wait for a slow reader before newer ones are dropped
-logger = logging.getLogger("runner")
-
-
-class _Spout(io.TextIOBase):
-    """Stands in for stderr. If nobody reads the real one, only this thread waits."""
-
-    encoding = "utf-8"
-
-    def __init__(self) -> None:
-        self._lines: queue.SimpleQueue[str | None] = queue.SimpleQueue()
-        self._written = 0
-        self._thread = threading.Thread(target=self._pour, name="runner-stderr", daemon=True)
-        self._thread.start()
-
-    def write(self, text: str) -> int:
-        if self._lines.qsize() < _BACKLOG:
-            self._lines.put(text)
-        return len(text)
-
-    def fileno(self) -> int:
-        return 2
-
-    def isatty(self) -> bool:
-        return os.isatty(2)
-
-    def finish(self) -> None:
-        self._lines.put(None)
-        before = -1
-        while self._thread.is_alive() and self._written > before:
-            before = self._written
-            self._thread.join(1)
-
-    def _pour(self) -> None:
-        while True:
-            lines = [self._lines.get(), *(self._lines.get() for _ in range(self._lines.qsize()))]
-            data = memoryview("".join(filter(None, lines)).encode(errors="backslashreplace"))
-            try:
-                while data:
-                    data = data[os.write(2, data[: 1 << 15]) :]
-                    self._written += 1
-            except OSError:
-                pass
-            if None in lines:
-                return
-            time.sleep(0.02)  # a busy worker's lines go in groups
-
-
-class _Lines(logging.Handler):
-    def __init__(self, as_json: bool) -> None:
-        super().__init__()
-        self._as_json, self._second, self._stamp = as_json, 0, ""
-
-    def emit(self, record: logging.LogRecord) -> None:
-        message = self.format(record) if record.exc_info else record.getMessage()
-        if self._as_json:
-            event = {
-                "time": int(record.created * 1000),
-                "level": record.levelname.lower(),
-                "message": message,
-            }
-            line = json.dumps(
-                {**event, "event": getattr(record, "event", "log"), **getattr(record, "fields", {})}
-            )
-        else:
-            if int(record.created) != self._second:
-                self._second = int(record.created)
-                self._stamp = time.strftime("%H:%M:%S", time.localtime(self._second))
-            if not message.isprintable():
-                message = runner.printable(message, lines=True).replace("\n", "\n    ")
-            line = f"{self._stamp} {message}"
-        sys.stderr.write(line + "\n")
-
-
-@contextmanager
-def logging_to_stderr(level: int, format: str = "text") -> Iterator[None]:
-    real, spout = sys.stderr, _Spout()
-    logger.addHandler(handler := _Lines(format == "json"))
-    logger.setLevel(level)
-    sys.stderr = spout
-    try:
-        yield
-    finally:
-        logger.removeHandler(handler)
-        sys.stderr = real
-        spout.finish()
-
-
-def note(event: str, message: str, level: int = logging.INFO) -> None:
-    logger.log(level, "%s", message, extra={"event": event})
 
 
 class Service:
@@ -118,12 +25,13 @@ class Service:
         self.stopping = self.from_terminal = self._forced = False
         self._grace, self._started = grace, time.monotonic()
         self._signals: queue.SimpleQueue[int] = queue.SimpleQueue()
+        self._terminals = list(filter(os.isatty, range(3)))
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
         self.jobs = runner.Jobs.open(db, lease_ms=lease, close_timeout=grace, **options)
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, self._stop)
-        signal.signal(signal.SIGHUP, self._reload)
+        signal.signal(signal.SIGHUP, self._hang_up)
 
     def __enter__(self) -> Self:
         return self
@@ -176,9 +84,12 @@ class Service:
             )
             note("draining", message, logging.WARNING)
 
-    def _reload(self, *_: object) -> None:
-        for pool in self.jobs.pools:
-            pool.reload()
+    def _hang_up(self, number: int, frame: object) -> None:
+        if all(map(os.isatty, self._terminals)):
+            for pool in self.jobs.pools:
+                pool.reload()
+        elif not self.stopping:  # its terminal has been closed
+            self._stop(number, frame)
 
 
 def reap_orphans() -> None:

@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 import csv
+import io
 import itertools
 import re
 from collections.abc import Iterable, Iterator
 
 _DELIMITERS = ",;\t|"
+_QUOTED = re.compile(rf'(?<![^{_DELIMITERS}\r\n ])"([^"]*(?:""[^"]*)*)"')
 _SAMPLE = 50
 _TITLE = "if line {} is a title or a comment, remove it so that the header comes first"
 
 
-def rows(lines: Iterator[str], delimiter: str | None) -> Iterator[dict[str, str]]:
+def rows(lines: Iterator[str], delimiter: str | None, is_tsv: bool) -> Iterator[dict[str, str]]:
     csv.field_size_limit(64 << 20)
     sample = list(itertools.islice(lines, _SAMPLE))
     if sample and (declared := re.fullmatch(r'"?sep=(.)"?\s*', sample[0])):  # Excel's own hint
         delimiter, sample[0] = delimiter or declared[1], "\n"
-    delimiter = delimiter or _delimiter(sample)
+    elif sample and re.fullmatch(r"#TYPE [\w.:`+]+\s*", sample[0]):  # from PowerShell's Export-Csv
+        sample[0] = "\n"
+    delimiter = delimiter or _delimiter(sample, is_tsv)
     first = next((line for line in sample if line.strip(f'{delimiter}" \r\n')), "")
     records = _records(itertools.chain(sample, lines), delimiter, padded=f"{delimiter} " in first)
     top, header = next(records, (0, []))
@@ -35,6 +39,8 @@ def rows(lines: Iterator[str], delimiter: str | None) -> Iterator[dict[str, str]
         if len(named) < len(header):
             for column, (name, cell) in enumerate(zip(header, cells, strict=False), 1):
                 if cell.strip() and not name:
+                    if column == 1 and all(header[1:]):
+                        hint = "; name it or, if it is a data frame's index, save without it"
                     raise ValueError(
                         f"line {number} has a value in column {column}, which line {top} does not name{hint}"
                     )
@@ -57,12 +63,15 @@ def _records(lines: Iterable[str], delimiter: str, padded: bool) -> Iterator[tup
         raise ValueError(f"line {start} is not valid CSV ({error}); look for a stray quote") from None
 
 
-def _delimiter(sample: list[str]) -> str:
+def _delimiter(sample: list[str], is_tsv: bool) -> str:
+    sample = list(io.StringIO(_QUOTED.sub(lambda match: "x" if match[1] else "", "".join(sample)), None))
     widths = {
         each: [len(cells) for cells in csv.reader(sample, delimiter=each) if any(map(str.strip, cells))]
         for each in _DELIMITERS
     }
     splitting = [each for each in _DELIMITERS if widths[each] and widths[each][0] > 1]
+    if is_tsv and "\t" in splitting:
+        return "\t"
     if not splitting:
         # One column, unless every later row splits alike: then the first line is no header.
         for each in ";\t":
@@ -73,9 +82,7 @@ def _delimiter(sample: list[str]) -> str:
                     "or for one column pass --delimiter ,"
                 )
         return ","
-    ranked = sorted(((len(set(widths[each])) == 1, widths[each][0]), each) for each in splitting)
-    if len(ranked) > 1 and ranked[-1][0] == ranked[-2][0]:
-        raise ValueError(
-            f"the header splits at both {ranked[-1][1]!r} and {ranked[-2][1]!r}; choose with --delimiter"
-        )
-    return ranked[-1][1]
+    even = [each for each in splitting if len(set(widths[each])) == 1]
+    if len(even) > 1:
+        raise ValueError(f"the lines split at both {even[0]!r} and {even[1]!r}; choose with --delimiter")
+    return max(even or splitting, key=lambda each: widths[each][0])

@@ -65,16 +65,7 @@ def span(ms: float | None) -> str:
 
 
 def ago(ms: int | None) -> str:
-    if ms is None:
-        return "-"
-    seconds = round(time.time() - ms / 1000)
-    return (
-        f"{span(abs(seconds) * 1000)} ago"
-        if seconds > 0
-        else f"in {span(-seconds * 1000)}"
-        if seconds
-        else "now"
-    )
+    return "-" if ms is None else runner.format_relative(ms, time.time_ns() // 1_000_000)
 
 
 def plural(count: int, noun: str) -> str:
@@ -100,7 +91,11 @@ def results(batch: runner.Batch, *, as_json: bool = False, wait: bool = False) -
     """Prints a line for each job, in order, and returns the exit status."""
     failed = unfinished = 0
     for job in batch.records(wait=wait):
-        emit(job if as_json else job.result)
+        try:
+            emit(job if as_json else job.result)
+        except BrokenPipeError:  # the reader has gone, but the status must still be true
+            stats = batch.stats()
+            return int(stats.done < stats.total)
         if not job.status.terminal:
             unfinished += 1
         elif job.status != "done":
@@ -111,7 +106,8 @@ def results(batch: runner.Batch, *, as_json: bool = False, wait: bool = False) -
 
         name = shlex.quote(batch.name)
         if failed:
-            say(f"{failed:,} did not succeed; see `runner errors --batch {name}`, then `runner retry`")
+            see = f"`runner errors --batch {name}` says why, and " * bool(batch.stats().failed)
+            say(f"{failed:,} did not succeed; {see}`runner retry --batch {name}` puts them back")
         if unfinished:
             say(
                 f"{plural(unfinished, 'job')} of batch {name} had not finished"

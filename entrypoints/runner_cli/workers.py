@@ -13,7 +13,8 @@ import click
 
 import runner
 from runner_cli import options, text
-from runner_cli.serving import Service, logger, logging_to_stderr, note, reap_orphans
+from runner_cli.log import logger, logging_to_stderr, note
+from runner_cli.serving import Service, reap_orphans
 
 _hosting = options.stack(
     options.serving,
@@ -124,7 +125,8 @@ def run(
             _end(program, runner.duration_ms(grace) / 1000, service)
         if interrupted:
             return 0
-        note("app", f"{app} exited with status {program.returncode}")
+        until = "the work is done" if until_done else "Ctrl-C or SIGTERM"
+        note("app", f"{app} exited with status {program.returncode}; serving on until {until}")
         if until_done:
             return _drain_backlog(service, lambda: service.jobs.pools, show=False) | bool(program.returncode)
         _serve(service)

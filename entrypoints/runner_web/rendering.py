@@ -13,7 +13,7 @@ from markupsafe import Markup
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
-from runner import format_duration, format_size, printable
+from runner import format_duration, format_relative, format_size, printable
 from runner_web.reading import jobs_of
 
 
@@ -40,12 +40,6 @@ def _clip(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[:limit] + "…"
 
 
-def _clip_middle(text: str, limit: int) -> str:
-    if len(text) <= limit:
-        return text
-    return f"{text[: limit // 2]}\n[{len(text) - limit:,} characters left out]\n{text[-limit // 2 :]}"
-
-
 def _json(value: Any, limit: int, indent: int | None = None) -> str:
     """Encodes only as much as will be shown. NaN stays NaN, as the handler sees it."""
     text = ""
@@ -54,14 +48,6 @@ def _json(value: Any, limit: int, indent: int | None = None) -> str:
         if len(text) > limit:
             break
     return _clip(text, limit)
-
-
-def _relative(ms: int, now: int) -> str:
-    gap = abs(ms - now)
-    if gap < 1000:
-        return "now"
-    text = format_duration(gap // 1000 * 1000)
-    return f"{text} ago" if ms < now else f"in {text}"
 
 
 def _instant(ms: int, zone: str | None = None, form: str = "%Y-%m-%d %H:%M:%S %Z") -> str:
@@ -96,9 +82,8 @@ _templates = Environment(
 _templates.globals["url"] = url
 _templates.filters.update(
     clip=_clip,
-    clip_middle=_clip_middle,
     json=_json,
-    relative=_relative,
+    relative=format_relative,
     instant=_instant,
     percent=_percent,
     number="{:,}".format,

@@ -10,7 +10,7 @@ from runner import outcomes, values
 from runner.progress import printable
 from runner.records import job_error
 from runner.service.runs import Run
-from runner.store import overview, states
+from runner.store import activity, states
 from runner.store.settling import Finished
 from runner.store.tx import Row, Tx
 from runner.summaries import RUN_TIME_BUCKETS_MS
@@ -89,7 +89,7 @@ class Sums:
 
     def store(self, tx: Tx) -> None:
         merged: dict[tuple[Any, ...], list[float]] = {}
-        minute = max(1, tx.now // overview.MINUTE)
+        minute = max(1, tx.now // activity.MINUTE)
         for (queue, task, batch, outcome, bucket), sums in self.unstored.items():
             for key in (
                 (0, queue, task, "", outcome, bucket),
@@ -110,4 +110,4 @@ class Sums:
             "peak_memory",
         )
         rows = [dict(zip(columns, (*key, *map(round, merged[key])), strict=True)) for key in sorted(merged)]
-        overview.record_activity(tx, rows)
+        activity.record(tx, rows)

@@ -216,7 +216,10 @@ class Inline(Executor):
         while me in self._threads and (attempt := self._inbox.get()):
             attempt.thread = me
             if attempt.run in self._active:  # it may have timed out before any thread was free
-                attempt.perform()
+                try:
+                    attempt.perform()
+                except BaseException as error:  # from the user's code outside the handler, such as a schema
+                    self.worker.end(attempt.run, outcomes.raised(error))
             self._active.discard(attempt.run)
             del attempt
             loop.wake()

@@ -106,7 +106,12 @@ class LocalHome(Home):
             loop.soon(loop.join_workers)
             loop.soon(lambda: loop.add(executor))
         else:
-            self.worker.executors.append(Polled(self, found, 1, queues, awaiter))
+            executors = self.worker.executors
+            # One executor for the same queues, so that `poll` keeps to the order among all its tasks.
+            for old in [each for each in executors if each.offer.queues == queues]:
+                found = {name: self.tasks[name] for name in (*old.described, *found)}
+                executors.remove(old)
+            executors.append(Polled(self, found, 1, queues, awaiter))
 
     def workers(self, options: PoolOptions) -> Pooled:
         from runner.service.pooled import Pooled
@@ -125,7 +130,14 @@ class LocalHome(Home):
             self.pools.remove(pool)
             self.loop.soon(pool.close)
             raise
+        for old in self._failed_pools():
+            if old.described.keys() <= pool.described.keys():
+                old.ask("stop")  # it has been replaced
         return pool
+
+    def _failed_pools(self) -> list[Any]:
+        # A pool that fails to start raises in `workers`, for whoever asked for it.
+        return [pool for pool in self.pools if isinstance(getattr(pool, "error", None), PoolError)]
 
     def refuse_clashes(self, origins: dict[str, str | None]) -> None:
         """Raises if this service, inline or in a pool, has another task under one of these names."""
@@ -163,6 +175,7 @@ class LocalHome(Home):
             raise ValueError("poll() is for a handle opened with service=False; this one runs jobs by itself")
         with self._lock:
             worker, count = self.worker, 0
+            worker.release_strays()
             worker.sweep(lambda now: True)
             try:
                 while True:
@@ -192,10 +205,9 @@ class LocalHome(Home):
     def check(self) -> None:
         if self.loop and self.loop.failure:
             raise PoolError(f"the service stopped: {self.loop.failure!r}")
-        for pool in self.pools:
-            # A pool that fails to start raises in `workers`, for whoever asked for it.
-            if isinstance(error := getattr(pool, "error", None), PoolError):
-                raise error
+        for pool in self._failed_pools():
+            if not pool.dismissed:
+                raise pool.error
 
     def drain(self, grace_ms: int | None) -> None:
         if self.loop:

@@ -19,7 +19,7 @@ from runner.errors import StoreError
 from runner.service import events
 from runner.service.runs import Executor
 from runner.service.worker import Worker
-from runner.store import ops, overview
+from runner.store import chores, ops
 from runner.store.database import Database, Ear
 from runner.units import format_duration
 
@@ -236,7 +236,7 @@ class Loop:
                 self._renew_at = now + self._lease / 3
         worker.sweep(lambda store_now: self._may_sweep(now, store_now))
         if now >= self._tidy_at:
-            worker.transact(overview.tidy)
+            worker.transact(chores.tidy)
             self._tidy_at = now + _TIDY_EVERY
         if worker.executors and self._ear is None and (ear := self._database.listen()):
             self._ear = ear

@@ -40,6 +40,7 @@ class Pooled(Executor):
         self._env = {**cpus.thread_caps(self.size, env), **env}
         self.ready, self._gone = threading.Event(), threading.Event()
         self.error: Exception | None = None
+        self.dismissed = False  # its owner has stopped it, and expects nothing more of it
         self._spawns = False
         self._rules: dict[str, list[Row]] | None = None  # not yet stored
         self._failed_for_good: set[int] = set()
@@ -81,10 +82,12 @@ class Pooled(Executor):
     def ask(self, question: str) -> Any:
         """For `runner.Pool`, from any thread."""
         if question == "backlog":
-            return self._home.store.run(tallies.unfinished, *self.offer.plain())
+            left, finished = self._home.store.run(tallies.unfinished, *self.offer.plain())
+            return 0 if self.dismissed else left, finished
         if question == "reload":
             return self._loop.soon(self._reload)
         if question == "stop":
+            self.dismissed = True
             self._loop.soon(self.close)
             return self._gone.wait()
         start = "spawn" if self._spawns else "fork"

@@ -124,6 +124,10 @@ class Worker:
                 if job is None or job["doomed"]:
                     run.executor.kill(run)
 
+    def release_strays(self) -> None:
+        """Puts back any job whose claim was committed, but not answered. `review` does so too."""
+        self.transact(lambda tx: leases.review(tx, self.name, self.runs, tx.now + self.lease_ms))
+
     def sweep(self, overdue: Callable[[int], bool]) -> None:
         """`overdue` is given the store's time, and says whether running out is enough to lose a lease."""
         presence = self._database.presence

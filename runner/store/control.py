@@ -37,7 +37,11 @@ def cancel(tx: Tx, ids: list[int], kill: bool) -> int:
                 tx.hint(ops.CANCELS)
                 if kill:
                     tx.change(job, doomed=1)
-        jobs = _children(tx, active, "finished_at IS NULL")
+        if kill:  # an earlier cancel may have left descendants running
+            cancelled = [job for job in jobs if job["state"] == states.CANCELLED]
+            jobs = _children(tx, cancelled, "(finished_at IS NULL OR state = 'cancelled')")
+        else:
+            jobs = _children(tx, active, "finished_at IS NULL")
     return count
 
 
@@ -49,7 +53,7 @@ def retry(tx: Tx, ids: list[int], limits: options.Layer, strict: bool) -> int:
     count = len(jobs)
     while jobs := _children(tx, jobs, "finished_at IS NOT NULL AND state <> 'done'"):
         for job in jobs:
-            _put_back(tx, job, {}, strict)
+            _put_back(tx, job, limits, strict)
     return count
 
 

@@ -6,10 +6,7 @@ synchronous: a claim that a server's crash undid would cost a running job its le
 
 from __future__ import annotations
 
-import functools
-import json
 import os
-import re
 from collections.abc import Callable
 from typing import Any
 
@@ -24,12 +21,18 @@ from runner.store.database import Busy, Clock, Database
 from runner.store.location import Location
 from runner.store.pipeline import Pipeline
 from runner.store.presence import Presence
+from runner.store.statements import Statements, bound, for_all
 from runner.store.tx import Opening, Row, Tx
 from runner.store.vacuum import Vacuum
 from runner_pool import scratch
 
-_WORDS = {"SERIAL_KEY": "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY", "BYTES": "BYTEA", "COMPACT": ""}
-_INTEGERS = {"id", *re.findall(r"(\w+) BIGINT", "".join(schema.MIGRATIONS))}
+_WORDS = {
+    "SERIAL_KEY": "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
+    "BYTES": "BYTEA",
+    "COMPACT": "",
+    # With long names this would pass the limit on an index entry, and the failure could not be stored.
+    "(reason, error_site, task, batch, queue, state, id)": "(reason)",
+}
 _MIGRATION_LOCK = 0x524E5252
 _CHANNEL = "runner_hints"
 _NOTIFY = f"SELECT pg_notify('{_CHANNEL}', $1)"
@@ -70,74 +73,6 @@ _TUNING = [
 ]
 _BEGIN_WRITE = "BEGIN ISOLATION LEVEL READ COMMITTED"
 _BEGIN_READ = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
-_PARAMETER = re.compile(r"(?<![:\w]):([a-z_]+)")
-
-
-@functools.cache
-def _respell(sql: str) -> tuple[str, list[str], list[str], bool]:
-    """PostgreSQL's form of a statement, its parameters in order, those that travel as JSON, and
-    whether it returns rows."""
-    lists = re.findall(r"TEXTS\(:(\w+)\)", sql)
-    sql = re.sub(r"TEXTS\((:\w+)\)", r"json_array_elements_text(\1::json)", sql)
-    sql = re.sub(rf"\b(FROM|INTO|UPDATE|JOIN) ({schema.TABLES})\b", r"\1 runner.\2", sql)
-    names = list(dict.fromkeys(_PARAMETER.findall(sql)))
-    sql = _PARAMETER.sub(lambda match: f"${names.index(match[1]) + 1}", sql)
-    answers = "RETURNING" in sql or not sql.lstrip().startswith(("INSERT", "UPDATE", "DELETE"))
-    return sql.replace("OWN_SHARD", "pg_backend_pid()"), names, lists, answers
-
-
-@functools.cache
-def _for_each(sql: str) -> str:
-    """One statement that does for each element of a JSON array what `sql` does for one."""
-    names = dict.fromkeys(_PARAMETER.findall(sql))
-    columns = ", ".join(f"_{name}" for name in names)
-    values = ", ".join(
-        f"(e->>{i})::{'bigint' if name in _INTEGERS else 'text'}" for i, name in enumerate(names)
-    )
-    source = f"(SELECT {values} FROM jsonb_array_elements(:rows::jsonb) e) v({columns})"
-    sql = _PARAMETER.sub(r"v._\1", sql).strip()
-    if sql.startswith("SELECT"):
-        return f"SELECT r.* FROM {source}, LATERAL ({sql}) r"
-    if sql.startswith("UPDATE"):
-        return sql.replace(" WHERE ", f" FROM {source} WHERE ", 1)
-    return re.sub(
-        r"VALUES \((.*?)\)(\s+ON CONFLICT|\s*$)", lambda m: f"SELECT {m[1]} FROM {source}{m[2]}", sql
-    )
-
-
-@functools.cache
-def _names(sql: str) -> list[str]:
-    return list(dict.fromkeys(_PARAMETER.findall(sql)))
-
-
-def _for_all(sql: str, params: list[Row]) -> tuple[str, Row]:
-    if len(params) == 1:
-        return sql, params[0]
-    names = _names(sql)
-    return _for_each(sql), {"rows": json.dumps([[row[name] for name in names] for row in params])}
-
-
-def _bound(sql: str, params: Row) -> tuple[str, list[Any]]:
-    text, names, lists, _ = _respell(sql)
-    return text, [json.dumps(params[name]) if name in lists else params[name] for name in names]
-
-
-class _Statements:
-    """Runs the shared SQL, through `ask` if it returns rows and otherwise through `tell`."""
-
-    def __init__(
-        self, ask: Callable[[str, list[Any]], list[Row]], tell: Callable[[str, list[Any]], object]
-    ) -> None:
-        self._ask, self._tell = ask, tell
-
-    def rows(self, sql: str, params: Row) -> list[Row]:
-        if _respell(sql)[3]:
-            return self._ask(*_bound(sql, params))
-        self._tell(*_bound(sql, params))
-        return []
-
-    def each(self, sql: str, params: list[Row]) -> list[Row]:
-        return self.rows(*_for_all(sql, params))
 
 
 class _Ear:
@@ -236,16 +171,20 @@ class Postgres(Database):
             pipeline.ask(_CONFIGURE, [False])
             pipeline.prepares = True
 
+    def push(self, job: Row) -> Row:
+        # A key may be held by someone's open transaction, and a shared commit would wait with it.
+        return self.run(pushing.push, job) if "key_digest" in job else super().push(job)
+
     def begin(self, mode: int, opening: Opening) -> tuple[int, dict[str, list[Row]]]:
         self._writing, self._committing = bool(mode), False
         reused = self._pipeline is not None
         if self._pipeline is None:
             self._pipeline = self._connect(self._configure)
-            self._statements = _Statements(self._pipeline.ask, self._pipeline.defer)
+            self._statements = Statements(self._pipeline.ask, self._pipeline.defer)
         self._pipeline.defer(_BEGIN_WRITE if mode else _BEGIN_READ)
         if self._pooled:
             self._pipeline.defer(_CONFIGURE, [True])
-        reads = [_bound(*_for_all(sql, params)) for sql, params in opening.items()]
+        reads = [bound(*for_all(sql, params)) for sql, params in opening.items()]
         try:
             *answers, clock = self._pipeline.ask_all([*reads, (_NOW, ())])
             return int(clock[0]["now"]), dict(zip(opening, answers, strict=True))
@@ -296,6 +235,7 @@ class Postgres(Database):
         if lost and self._committing:
             cause += "; the last write may or may not have been stored"
         passing = lost or isinstance(error, psycopg.OperationalError | pg.ReadOnlySqlTransaction)
+        passing &= not isinstance(error, pg.ProgramLimitExceeded)
         if isinstance(error, pg.ReadOnlySqlTransaction):
             with self._lock:
                 self.disconnect()  # after a failover the name may lead to the new primary
@@ -329,7 +269,7 @@ def push_through(connection: Any, job: Row, clock: Clock | None) -> Row:
         with connection.transaction():
             return push_through(connection, job, clock)
     with psycopg.RawCursor(connection, row_factory=dict_row) as cursor:
-        statements = _Statements(lambda sql, values: cursor.execute(sql, values).fetchall(), cursor.execute)
+        statements = Statements(lambda sql, values: cursor.execute(sql, values).fetchall(), cursor.execute)
         now = clock.now_ms() if clock else statements.rows(_NOW, {})[0]["now"]
         tx = Tx(statements, now, {})  # type: ignore[arg-type]
         row = pushing.push(tx, job)

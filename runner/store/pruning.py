@@ -7,16 +7,14 @@ from runner.store.ops import reads, writes
 from runner.store.tx import BRIEF, Tx
 
 _SPAN = 1000
-_ACTIVE = [state for state in states.STATUS if state not in states.TERMINAL]
-# A parent that may yet be retried needs its children's records, unless it is going too.
+# A parent that may yet be retried needs its children's records, so they go only after it.
 _PRUNABLE = """finished_at <= :cutoff AND claimed_by IS NULL AND (parent_id IS NULL OR NOT EXISTS (
-    SELECT 1 FROM jobs p WHERE p.id = j.parent_id
-    AND (p.finished_at IS NULL OR (p.state <> 'done' AND p.finished_at > :cutoff))))"""
+    SELECT 1 FROM jobs p WHERE p.id = j.parent_id AND p.state <> 'done'))"""
 
 
 def _unfinished_batches(tx: Tx) -> set[str]:
     sql = "SELECT batch FROM tallies WHERE state = ANY(:active) GROUP BY batch HAVING sum(n) > 0"
-    return {row["batch"] for row in tx.rows(sql, active=_ACTIVE)}
+    return {row["batch"] for row in tx.rows(sql, active=states.ACTIVE)}
 
 
 @reads

@@ -76,8 +76,10 @@ def extend_batch(tx: Tx, job: Row, inputs: list[str], last_id: int) -> list[int]
     """Adds jobs to a batch. None, and nothing is added, if it has jobs after `last_id`."""
     name = job["batch"]
     new = {"name": name, "task": job["task"], "last_id": 0, "created_at": tx.now}
-    tx.insert("batches", [new], "ON CONFLICT DO NOTHING")
-    batch = tx.rows("SELECT * FROM batches WHERE name = :name FOR UPDATE", name=name)[0]
+    # One statement makes or locks the row, since a prune could delete it between two.
+    batch = tx.insert("batches", [new], "ON CONFLICT (name) DO UPDATE SET name = excluded.name RETURNING *")[
+        0
+    ]
     check_owner(batch, job)
     if tx.rows("SELECT id FROM jobs WHERE batch = :name AND id > :after LIMIT 1", name=name, after=last_id):
         return None

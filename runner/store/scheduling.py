@@ -19,10 +19,11 @@ _CORRECTION = 3 * 3_600_000
 def declare(tx: Tx, rule: Row) -> Row:
     old = tx.row("SELECT * FROM schedules WHERE name = :name FOR UPDATE", name=rule["name"])
     row = {**rule, "next_run_at": None, "reckoned_at": tx.now, "created_at": tx.now, "updated_at": tx.now}
-    if old and all(old[column] == rule[column] for column in ("spec", "timezone", "enabled")):
+    cadence = Cadence(rule["spec"], rule["timezone"])
+    if old and old["enabled"] == rule["enabled"] and cadence.is_same(old["spec"], old["timezone"]):
         row.update(next_run_at=old["next_run_at"], reckoned_at=old["reckoned_at"])
     elif rule["enabled"]:
-        row["next_run_at"] = Cadence(rule["spec"], rule["timezone"]).after(tx.now)
+        row["next_run_at"] = cadence.after(tx.now)
     fresh = ", ".join(f"{column} = excluded.{column}" for column in row if column != "created_at")
     tx.hint(ops.TIMERS)
     return tx.insert("schedules", [row], f"ON CONFLICT (name) DO UPDATE SET {fresh} RETURNING *")[0]

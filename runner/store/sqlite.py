@@ -169,10 +169,21 @@ class SQLite(Database):
                 connection.close()
                 raise
             self._connection, self._cursor = connection, connection.cursor()
+            self._inode = os.stat(self._path).st_ino
         if mode:
+            self._check_in_place()
             self._take_lock()
         self._cursor.execute("BEGIN IMMEDIATE" if mode else "BEGIN")
         return time.time_ns() // 1_000_000, {}
+
+    def _check_in_place(self) -> None:
+        """SQLite would go on writing to a deleted file, and all of that would be lost."""
+        try:
+            if os.stat(self._path).st_ino == self._inode:
+                return
+        except FileNotFoundError:
+            pass
+        raise StoreError(f"{self._path} was deleted or replaced while it was open; restart this program")
 
     def commit(self, hints: str) -> None:
         self._cursor.execute("COMMIT")
@@ -255,5 +266,7 @@ class SQLite(Database):
         target = sqlite3.connect(path)
         try:
             self._connection.backup(target)
+            with target:
+                target.execute("DELETE FROM workers")  # none of them serves the copy
         finally:
             target.close()

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from runner.store import states
 from runner.store.claiming import Offer
-from runner.store.ops import reads
+from runner.store.ops import reads, writes
 from runner.store.tx import Row, Tx
 
 _LANE = ("queue", "task", "batch")
+_FOLD = 1000
+_FEW_PRIORITIES = 20
 _UNFINISHED = [states.READY, states.RUNNING, states.RETRYING, states.SLEEPING, states.JOINING]
 
 
@@ -48,11 +50,13 @@ def count(tx: Tx, filters: Row) -> list[Row]:
 def _oldest(tx: Tx, lane: Row) -> int | None:
     # The index is in order of priority first, so this steps from each priority to the next.
     which = "batch = :batch" if lane["batch"] else "task = :task"
-    sql = f"""SELECT priority, run_at FROM jobs WHERE state = 'ready' AND queue = :queue AND {which}
-              AND priority < :below ORDER BY priority DESC, run_at LIMIT 1"""
+    rest = f"FROM jobs WHERE state = 'ready' AND queue = :queue AND {which} AND priority < :below"
+    sql = f"SELECT priority, run_at {rest} ORDER BY priority DESC, run_at LIMIT 1"
     heads: list[int] = []
     below = 1 << 62
     while head := tx.row(sql, **lane, below=below):
+        if len(heads) == _FEW_PRIORITIES:  # with so many, one scan is quicker
+            return int(min(*heads, tx.value(f"SELECT min(run_at) {rest}", **lane, below=below)))
         heads.append(head["run_at"])
         below = head["priority"]
     return min(heads, default=None)
@@ -75,17 +79,18 @@ def unfinished(
     return left, finished
 
 
-def fold(tx: Tx) -> None:
-    """Merges the shards of each count, and drops counts of zero.
+@writes
+def fold(tx: Tx) -> bool:
+    """Merges the shards of each count, and drops counts of zero. True if it may have left some.
 
     It writes only rows that it locked without waiting, so two workers that fold at once cannot deadlock.
     """
     sql = """SELECT * FROM tallies t WHERE n = 0 OR EXISTS (
                  SELECT 1 FROM tallies o WHERE o.state = t.state AND o.queue = t.queue AND o.task = t.task
                  AND o.batch = t.batch AND o.shard <> t.shard)
-             LIMIT 1000 FOR UPDATE SKIP LOCKED"""
+             LIMIT :n FOR UPDATE SKIP LOCKED"""
     counts: dict[tuple[str, ...], list[Row]] = {}
-    for row in tx.rows(sql):
+    for row in (found := tx.rows(sql, n=_FOLD)):
         counts.setdefault(tuple(row[column] for column in ("state", *_LANE)), []).append(row)
     for shards in counts.values():
         which = f"WHERE state = :state AND shard = :shard {_where(shards[0])}"
@@ -93,3 +98,4 @@ def fold(tx: Tx) -> None:
             tx.rows(f"UPDATE tallies SET n = :total {which}", **shards.pop(), total=total)
         for row in shards:
             tx.rows(f"DELETE FROM tallies {which}", **row)
+    return len(found) == _FOLD

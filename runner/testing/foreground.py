@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import sys
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from runner import entries, tasks
@@ -25,21 +26,19 @@ def call(
     on_error: Callable[[BaseException], None] | None = None,
 ) -> JobRecord:
     """Makes one attempt at the entry's task, in this thread. Durable sleeps take no time."""
-    located = entries.pinned(entries.locate(entry))
+    located, clock = entries.pinned(entries.locate(entry)), ManualClock()
     if not os.path.isabs(located[0]):
         sys.path.insert(0, os.getcwd())
-    roots = entries.load(located)
-    known = tasks.register(roots)
-    name = only_task([each.name for each in roots], entry) if task is None or located[1] else task
-    if name not in known:
-        raise EntryError(f"the entry has no task {name!r}; it has: {', '.join(known)}")
-    clock = ManualClock()
     with (
         tempfile.TemporaryDirectory() as folder,
-        Jobs.open(
-            os.path.join(folder, "jobs.db"), tasks=roots, service=False, clock=clock, retry="0s"
-        ) as jobs,
+        _default_store(os.path.join(folder, "default.db")),
+        Jobs.open(os.path.join(folder, "jobs.db"), service=False, clock=clock, retry="0s") as jobs,
     ):
+        jobs.process(roots := entries.load(located))
+        known = tasks.register(roots)
+        name = only_task([each.name for each in roots], entry) if task is None or located[1] else task
+        if name not in known:
+            raise EntryError(f"the entry has no task {name!r}; it has: {', '.join(known)}")
         home = jobs._home
         assert isinstance(home, LocalHome)
         id = jobs.push(name, input, max_attempts=1).id
@@ -51,6 +50,19 @@ def call(
             assert job
             if job.status.terminal or not skip_to_next_timer(home.database, clock):
                 return job
+
+
+@contextmanager
+def _default_store(path: str) -> Iterator[None]:
+    """So that the handler's own `Jobs.open()` cannot push real jobs."""
+    before, os.environ["RUNNER_DB"] = os.environ.get("RUNNER_DB"), path
+    try:
+        yield
+    finally:
+        if before is None:
+            os.environ.pop("RUNNER_DB", None)
+        else:
+            os.environ["RUNNER_DB"] = before
 
 
 def only_task(names: list[str], entry: str | os.PathLike[str]) -> str:

@@ -20,6 +20,7 @@ class Outcome:
     result: Any
     error: str | None
     observation: Any
+    undone: str  # a count of the jobs that it pushed and that did not succeed, so no observation shows them
 
     def __str__(self) -> str:
         return f"{self.status}: {self.error}" if self.error else self.status
@@ -31,6 +32,8 @@ class Outcome:
         lines = []
         if not _same(self.result, other.result):
             lines += _contrast(f"returned {self.result!r}", f"returned {other.result!r}", mine, theirs)
+        if self.undone != other.undone:
+            lines += _contrast(f"left {self.undone}", f"left {other.undone}", mine, theirs)
         if isinstance(self.observation, Files) and isinstance(other.observation, Files):
             for name in sorted({*self.observation, *other.observation}):
                 first, second = (

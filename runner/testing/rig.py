@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -16,7 +17,7 @@ from runner.jobs import Jobs
 from runner.pools import Pool, pool_options
 from runner.records import Realm
 from runner.service.local import LocalHome
-from runner.store.reset import reset
+from runner.store import chores, states, tallies
 from runner.testing.clock import ManualClock, skip_to_next_timer
 from runner.testing.foreground import only_task
 from runner.testing.report import Outcome
@@ -52,7 +53,7 @@ class Rig:
         for each in self.folder.iterdir():
             scratch.remove(str(each))
         self._plan.write_text(json.dumps({"target": target, "points": {}, "killed": False}))
-        home.database.run(reset)
+        home.database.run(chores.reset)
         self._clock.set(subject.start)
         if subject.setup:
             with subject.turn:
@@ -70,6 +71,7 @@ class Rig:
         hung = not self._await_rest(home, pool, started + limit * (1 if self._pool else 5))
         took, job = time.monotonic() - started, jobs.get(id)
         assert job
+        undone = self._undone()
         while jobs.cancel_all(kill=True) or home.worker.runs:
             time.sleep(0.002)
         if self._pool is None:
@@ -85,7 +87,8 @@ class Rig:
                 raise
             observation = f"observing failed with {type(error).__name__}: {error}"
         error_text = str(job.error).partition("\n")[0] if job.error else None
-        outcome = Outcome(status, *self._anywhere([job.result, error_text, observation]))
+        result, error_text, observation = self._anywhere([job.result, error_text, observation])
+        outcome = Outcome(status, result, error_text, observation, undone)
         return outcome, json.loads(self._plan.read_text() or '{"points": {}, "killed": true}'), took
 
     def _start_pool(self, home: LocalHome) -> Pool:
@@ -112,6 +115,13 @@ class Rig:
                 skip_to_next_timer(home.database, self._clock)
             time.sleep(0.001)
         return True
+
+    def _undone(self) -> str:
+        counts: Counter[str] = Counter()
+        for row in self._jobs._store.run(tallies.count, {}):
+            if row["state"] != states.DONE:
+                counts[f"{states.STATUS[row['state']]} of {row['task']}"] += row["n"]
+        return ", ".join(f"{n:,} {kind}" for kind, n in sorted(counts.items()) if n) or "no job undone"
 
     def _listing(self) -> dict[Path, int]:
         return {path: path.lstat().st_mtime_ns for path in self.folder.rglob("*")}

@@ -1,8 +1,9 @@
+import random
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from runner import BatchNotFound, JobFailed, Jobs
+from runner import BatchNotFound, JobFailed, JobNotFound, Jobs, task
 from runner import batch as batches
 from tests.api.common import echo, halve
 
@@ -64,3 +65,28 @@ def test_results_completion_cancel_retry_and_prune(manual):
     with pytest.raises(JobFailed, match="3 is odd"):
         next(results)
     assert manual.prune("0s") == 3
+
+
+def test_a_prune_cannot_silently_shorten_the_results(manual, monkeypatch):
+    monkeypatch.setattr(batches, "_CHUNK", 2)
+    monkeypatch.setattr(batches, "_PAGE", 2)
+    manual.process([echo])
+    manual.map(echo, range(5), batch="b")
+    manual.poll()
+    results = manual.batch("b").results()
+    assert next(results) == 0
+    manual.prune("0s")
+    with pytest.raises(JobNotFound, match="3 jobs of batch 'b' were pruned"):
+        list(results)
+
+
+def test_a_failure_is_stored_under_the_longest_names(manual):
+    rng = random.Random(1)
+    name, queue, batch = ("".join(chr(rng.randrange(0x4E00, 0x9FFF)) for _ in range(255)) for _ in range(3))
+
+    def raises():
+        raise type(name, (Exception,), {})
+
+    manual.process([task(name=name, max_attempts=1)(raises)])
+    mapped = manual.map(name, [1], queue=queue, batch=batch)
+    assert (manual.poll(), mapped.stats().dead) == (1, 1)

@@ -1,9 +1,10 @@
 import asyncio
+import random
 
 import pytest
 
 from runner import Conflict, Jobs, SignalTimeout, task
-from tests.api.common import halve, run
+from tests.api.common import halve, query, run
 
 
 def test_steps_run_once_and_a_park_is_free(manual, clock):
@@ -146,3 +147,65 @@ def test_racing_workers_miss_no_signal_and_no_join(db):
             other.signal(id, "go", n)
         assert [jobs.wait(id, timeout_ms="60s").result for id in ids] == [[n] * 4 for n in range(20)]
         assert jobs.stats().value.total == 80
+
+
+def test_a_park_waits_for_the_steps_beside_it(manual):
+    ran = []
+
+    async def slow():
+        ran.append("started")
+        await asyncio.sleep(0.02)
+        return len(ran)
+
+    @task(durable=True)
+    async def both(input, ctx):
+        return await asyncio.gather(ctx.wait_for_signal("go"), ctx.step("slow", slow))
+
+    manual.signal((job := run(manual, both)).id, "go", "yes")
+    manual.poll()
+    assert (manual.get(job.id).result, ran) == (["yes", 1], ["started"])
+
+
+def test_steps_nest_deeply_under_long_names(manual):
+    @task(durable=True)
+    def nests(input, ctx):
+        def down(depth):
+            return depth and 1 + ctx.step(random.Random(depth).randbytes(120).hex(), down, depth - 1)
+
+        return down(20)
+
+    assert run(manual, nests).result == 20
+
+
+def test_a_task_group_does_not_hide_a_refusal_to_retry(manual):
+    @task(retry=0)
+    async def grouped():
+        async with asyncio.TaskGroup() as group:
+            group.create_task(asyncio.to_thread(halve, 1))
+
+    job = run(manual, grouped)
+    assert (job.status, job.attempts) == ("dead", 1)
+
+
+def test_new_limits_reach_the_children(manual):
+    manual.pause("children")
+    job = run(manual, parent, [2])
+    manual.cancel(job.id)
+    manual.retry(job.id, memory="12GB")
+    assert [each.memory for each in manual.list()] == [12 << 30] * 2
+
+
+def test_children_are_pruned_only_with_a_parent_that_could_be_retried(manual):
+    @task(durable=True, children=[halve], max_attempts=1)
+    def gives_up(input, ctx):
+        raise RuntimeError(len(ctx.map("halves", halve, [2, 4])))
+
+    manual.pause("held")
+    manual.map(gives_up, [1], batch="b", queue="held")
+    manual.map(gives_up, [1, 2], batch="b")
+    manual.process([gives_up])
+    manual.poll()
+    assert (manual.stats().value.total, manual.prune("0s")) == (4, 0)
+    manual.cancel_all()
+    assert manual.prune("0s") == 4
+    assert query(manual, "SELECT * FROM tallies") == []

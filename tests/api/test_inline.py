@@ -1,10 +1,13 @@
 import asyncio
+import sys
 import threading
+from dataclasses import dataclass
 
 import psutil
+import pytest
 
-from runner import AsyncJobs, Jobs, task
-from tests.api.common import echo
+from runner import AsyncJobs, Jobs, PoolError, task
+from tests.api.common import echo, run
 from tests.support import until
 
 
@@ -91,5 +94,44 @@ def test_the_loop_runs_while_a_call_waits_for_the_store(db):
                 push = asyncio.create_task(jobs.push(echo))
                 assert (await asyncio.wait([push], timeout=0.05))[1] == {push}
             assert (await push).status == "pending"
+
+    asyncio.run(main())
+
+
+def test_what_a_coroutine_leaves_does_not_hold_back_its_result(manual):
+    release = threading.Event()
+
+    @task
+    async def hasty():
+        asyncio.get_running_loop().run_in_executor(None, release.wait, 30)
+        return "done"
+
+    async def in_a_notebook():
+        return run(manual, hasty)
+
+    assert (run(manual, hasty).result, asyncio.run(in_a_notebook()).result) == ("done", "done")
+    assert any(thread.name == "runner-closer" for thread in threading.enumerate())
+    release.set()
+
+
+def test_a_schema_that_exits_costs_no_place():
+    @dataclass
+    class Exits:
+        def __post_init__(self):
+            sys.exit(3)
+
+    with Jobs.open(tasks=[echo, task(name="exits", schema=Exits)(lambda _: 1)]) as jobs:
+        job = jobs.wait(jobs.push("exits", {}, max_attempts=1).id, timeout_ms="30s")
+        assert job.error.type == "SystemExit"
+        assert jobs.wait(jobs.push(echo, 1).id, timeout_ms="30s").result == 1
+
+
+def test_an_async_stream_ends_when_the_service_has_failed():
+    async def main():
+        async with await AsyncJobs.open() as jobs:
+            batch = await jobs.map(echo, [1])
+            jobs.sync._home.loop.soon(lambda: 1 / 0)
+            with pytest.raises(PoolError, match="ZeroDivisionError"):
+                await asyncio.wait_for(batch.results(), 30)
 
     asyncio.run(main())

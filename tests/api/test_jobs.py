@@ -178,3 +178,13 @@ def test_stats(manual, clock):
     assert manual.stats().value == QueueStats(pending=2, scheduled=1, oldest_pending_at=start + 1000, **rest)
     assert manual.stats("q").value == QueueStats(pending=2, oldest_pending_at=start + 1000)
     assert run(manual, task(name="counts")(lambda: manual.stats().value.running)).result == 1
+
+
+def test_poll_keeps_the_order_among_tasks_that_were_registered_apart(manual):
+    ran = []
+    for name in "ab":
+        manual.process([task(name=name)(lambda input: ran.append(input))])
+    manual.push("a", "low")
+    manual.push("b", "high", priority=1)
+    manual.poll()
+    assert ran == ["high", "low"]

@@ -135,3 +135,9 @@ def test_an_overdue_lease_is_lost_only_to_a_sweep(manual, clock):
         job = run(manual, stalls, True, max_attempts=1)
     assert (job.status, job.error.reason) == ("dead", "lease")
     assert job.result is job.claimed_by is job.claimed_until is None
+
+
+def test_a_fixed_default_delay_does_not_cap_a_longer_one(db, clock):
+    with Jobs.open(db, service=False, clock=clock, retry="1s") as jobs:
+        job = run(jobs, fail, retry={"base_ms": 60_000})
+    assert job.run_at - job.updated_at == 60_000

@@ -171,3 +171,10 @@ def test_the_service_fires_schedules_by_itself(db):
     with Jobs.open(tasks=[echo]) as jobs:
         jobs.schedule("s", echo, every="20ms")
         until(lambda: jobs.stats().value.done >= 2)
+
+
+def test_respelling_a_rule_loses_no_run(manual, clock):
+    first = manual.schedule("s", "t", cron="@hourly", catchup="one")
+    clock.advance("3h")
+    assert manual.schedule("s", "t", cron="0 * * * *", catchup="one").next_run_at == first.next_run_at
+    assert manual.schedule("s", "t", cron="5 * * * *", catchup="one").next_run_at > first.next_run_at

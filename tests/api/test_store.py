@@ -2,6 +2,7 @@ import contextlib
 import multiprocessing
 import os
 import re
+import shutil
 import sqlite3
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +13,7 @@ import pytest
 from runner import Jobs, StoreError, task
 from runner.store import queries, schema, sqlite
 from tests.api.common import echo, fail, query, run
+from tests.support import until
 
 
 def script(path, sql):
@@ -136,3 +138,43 @@ def test_claim_wake_sweep_join_and_list_use_their_indexes(client, monkeypatch):
     used = set(re.findall(r"INDEX (\w+)", "\n".join(plans)))
     assert used >= {"jobs_ready", "jobs_timers", "jobs_leased", "jobs_children", "jobs_aside", "jobs_keys"}
     assert [plan for plan in plans if re.match(r"SCAN (jobs|j|o)\b", plan)] == []
+
+
+@pytest.mark.parametrize("replaced", [False, True])
+def test_no_push_is_acknowledged_to_a_deleted_store(client, replaced):
+    client.push(echo)
+    shutil.rmtree(".runner")
+    if replaced:
+        Jobs.open(service=False).stop()
+    with pytest.raises(StoreError, match="deleted or replaced"):
+        client.push(echo)
+
+
+def test_a_backup_has_no_workers():
+    with Jobs.open(tasks=[echo]) as jobs:
+        until(jobs.reports.workers)
+        jobs.backup("copy.db")
+    with Jobs.open("copy.db", service=False) as copy:
+        assert copy.reports.workers() == []
+
+
+def test_poll_recovers_a_claim_whose_answer_was_lost(manual, monkeypatch):
+    def lost(tx, sync):
+        if tx.changed:
+            raise StoreError("no answer")
+
+    manual.process([echo])
+    job = manual.push(echo)
+    with monkeypatch.context() as patch, pytest.raises(StoreError):
+        patch.setattr(manual._store, "after_commit", lost)
+        manual.poll()
+    assert manual.get(job.id).status == "running"
+    assert (manual.poll(), manual.get(job.id).attempts) == (1, 1)
+
+
+def test_the_oldest_due_job_is_found_among_many_priorities(manual, clock):
+    first = manual.push(echo, priority=3)
+    clock.advance("1s")
+    for priority in range(30):
+        manual.push(echo, priority=priority)
+    assert manual.stats().value.oldest_pending_at == first.run_at

@@ -188,3 +188,15 @@ def test_keys_that_would_overwrite_each_other_are_refused():
     assert values.encode([{1: "a", "2": "b"}]) == '[{"1":"a","2":"b"}]'
     with pytest.raises(ValueError, match="both become '1'"):
         values.encode([{1: "a", "1": "b"}])
+
+
+def test_nan_survives_inside_a_pydantic_model():
+    class Inner(pydantic.BaseModel):
+        loose: dict
+
+    class Outer(pydantic.BaseModel):
+        score: float
+        inner: Inner
+
+    model = Outer(score=float("nan"), inner=Inner(loose={"top": float("inf")}))
+    assert repr(values.decode(values.encode(model))) == "{'score': nan, 'inner': {'loose': {'top': inf}}}"

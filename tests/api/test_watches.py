@@ -1,6 +1,6 @@
 import threading
 
-from runner import Jobs
+from runner import Jobs, Watch
 from tests.api.common import echo
 from tests.support import until
 
@@ -39,3 +39,10 @@ def test_a_callback_may_push_while_another_thread_does(client):
     client.stats().subscribe(callback)
     other.join()
     assert len(client.list()) == 2
+
+
+def test_a_watch_that_cannot_read_harms_no_push(client, caplog):
+    reads = iter([1, 1, 0])
+    Watch(client._home, lambda: 1 / next(reads, 1), None).subscribe(lambda _: None)
+    assert client.push(echo).status == "pending"
+    assert "ZeroDivisionError" in caplog.text

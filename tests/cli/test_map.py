@@ -85,6 +85,10 @@ CLEAN = 'name,note\nZoë,"a, b"\nBo,\n'
         ("a.csv", "sep=;\nname;note\nZoë;a, b\nBo;\n".encode(), TABLE),
         ("a.csv", 'name, note\nZoë, "a, b"\nBo, \n'.encode(), TABLE),
         ("a.csv", b"path\na b\nc;d\n", [{"path": "a b"}, {"path": "c;d"}]),
+        ("a.csv", b"#TYPE System.IO.FileInfo\n" + CLEAN.encode(), TABLE),
+        ("a.csv", b'id;"w, h"\n1;"2, 3"\n', [{"id": "1", "w, h": "2, 3"}]),
+        ("a.tsv", b"id\tw,h,d\n1\t2,3,4\n", [{"id": "1", "w,h,d": "2,3,4"}]),
+        ("a.txt", "a\n".encode("utf-8-sig") * 2, ["a", "a"]),
         ("a.txt", "é \r\n\r\nb".encode("utf-16"), ["é", "b"]),
         ("a.jsonl", '{"a": 1}\r\n\r\n[2]'.encode("utf-8-sig"), [{"a": 1}, [2]]),
     ],
@@ -104,6 +108,9 @@ def test_files_as_people_save_them(name, content, expected, client):
         ("a.csv", b"a,a\n1,2\n", "'a' twice"),
         ("a.csv", b'a,b\n1,"2\n3,4\n', "line 2 is not valid CSV"),
         ("a.csv", b"a,b;c\n1,2;3\n", "--delimiter"),
+        ("a.csv", b"id;w,h,d\n1;2,3,4\n", "--delimiter"),
+        ("a.csv", b",a,b\n0,1,2\n", "a data frame's index"),
+        ("a.csv", CLEAN.encode("utf-8-sig") * 2, "line 4 repeats the header"),
         ("a.csv", CLEAN.encode("cp1252"), "line 2 is not UTF-8"),
         ("a.txt", "a\nb".encode("utf-16-le"), "line 1 holds a NUL"),
         ("a.jsonl", b"1\n" * 12_000 + b"{\n", "line 12001 is not valid JSON"),
@@ -114,3 +121,24 @@ def test_a_doubtful_file_names_its_line_and_submits_nothing(name, content, cause
     Path(name).write_bytes(content)
     assert cause in cli("map", "echo", "--from", name, status=2).stderr
     assert client.list() == []
+
+
+def test_a_delimiter_means_csv(client):
+    assert inputs(client, "--delimiter", ";", input="a;b\n1;2\n") == [{"a": "1", "b": "2"}]
+
+
+def test_resuming_says_that_new_options_spare_earlier_jobs():
+    command = ["map", "echo", "a", "--batch", "jan"]
+    assert "keep the options" not in cli(*command).stderr + cli(*command).stderr
+    assert "keep the options" in cli(*command, "--memory", "1GB").stderr
+
+
+@pytest.mark.parametrize(("last", "status"), [("1", 0), ("x", 1)])
+@pytest.mark.parametrize("before", [0, 20])
+def test_the_status_stands_though_nobody_reads_the_results(entry, background, before, last, status):
+    reader, writer = os.pipe()
+    os.close(reader)
+    items = ["9" * 1000] * before + [last]
+    mapping = background(RUNNER, "map", "parse", *items, "--entry", entry, "--max-attempts", 1, stdout=writer)
+    os.close(writer)
+    assert mapping.wait() == status and "Traceback" not in mapping.output

@@ -1,5 +1,6 @@
 """The views that need a terminal, on a real one of 80 columns."""
 
+import fcntl
 import os
 import pty
 import re
@@ -55,3 +56,16 @@ def test_map_draws_a_bar_and_keeps_stdout_for_results(terminal, entry):
     mapping = start("map", "parse", "1", "x", "--entry", entry, "--max-attempts", 1)
     until(lambda: "2/2, 1 failed" in screen() and "━" in screen())
     assert mapping.wait() == 1 and mapping.output == "1\nnull\n"
+
+
+def test_closing_the_terminal_stops_the_pool(entry, background, client):
+    near, far = pty.openpty()
+    command = RUNNER, "map", "gated", "slow", "--entry", entry, "--grace", "0s"
+    mapping = background(
+        *command, stdin=far, stderr=far, preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+    )
+    os.close(far)
+    until(lambda: os.path.exists("runs"))
+    os.close(near)
+    assert mapping.wait() != 0
+    assert [(job.status, job.attempts) for job in client.list()] == [("pending", 0)]

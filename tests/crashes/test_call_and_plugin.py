@@ -55,3 +55,16 @@ def test_the_plugin_gives_a_store_and_costs_other_tests_nothing():
     )
     done = subprocess.run([sys.executable, "-m", "pytest", "-q"], capture_output=True, text=True)
     assert "2 passed" in done.stdout, done.stdout
+
+
+def test_call_keeps_a_handlers_own_pushes_from_the_real_store(client):
+    source = """
+        from runner import Jobs, task
+        jobs = Jobs.open()
+
+        @task
+        def one():
+            return jobs.push("next").task
+    """
+    assert cli("call", write("one.py", source)).stdout == '"next"\n'
+    assert client.list() == []

@@ -102,3 +102,10 @@ def test_the_command_reports_and_repeats():
     assert cli(*again, status=1).stdout.startswith("1 of 1 kill points")
     assert "+INSERT INTO" in cli("crashtest", f"{ROOT}/handlers/load.py:load", *given, status=1).stdout
     assert cli("crashtest", f"{ROOT}/handlers/load.py:load_once", *given).stdout.startswith("0 of ")
+
+
+def test_a_follow_up_that_is_pushed_twice_is_a_failure():
+    source = "from runner import task\n@task\ndef first(key, ctx):\n    ctx.jobs.push('email', key=key)"
+    with pytest.raises(CrashTestFailed, match="left 2 pending of email"):
+        crash_test(write("first.py", source), observe=read_files)
+    assert crash_test("first.py", "once", observe=read_files).passed

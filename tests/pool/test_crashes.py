@@ -155,6 +155,10 @@ def test_a_template_that_keeps_dying_backs_off_and_stops_with_the_cause(jobs):
         jobs.wait(waiting.id, timeout_ms=60_000)
     loads = [float(each) for each in notes("loads")]
     assert len(loads) == 6 and loads[-1] - loads[-2] >= 0.5
+    os.remove("cursed")
+    jobs.workers("entry.py", size=1)  # in its place
+    jobs.check()
+    assert result(jobs, "pid")
 
 
 def test_crashes_leak_no_descriptor_process_or_folder(jobs):

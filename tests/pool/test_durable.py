@@ -2,6 +2,7 @@
 
 import os
 import signal
+from functools import partial
 
 import pytest
 
@@ -51,3 +52,25 @@ def test_a_parked_job_holds_no_process_and_survives_a_restart(db, worker, client
     worker("entry.py", "--size", 1)
     job = client.wait(job.id)
     assert (job.result, job.attempts, notes("effects")) == (EXPECTED, 1, ["first", "second"])
+
+
+@pytest.mark.parametrize("by", ["id", "batch"])
+def test_a_kill_reaches_children_that_a_plain_cancel_left_running(jobs, by):
+    source = """
+        @task(durable=True)
+        def tree(depth, ctx):
+            ctx.map("below", *((tree, [depth - 1]) if depth else (held, [None])))
+    """
+    jobs.workers(entry(BASICS, source), size=1)
+    batch = jobs.map("tree", [1])
+    running = pids()
+    cancel = batch.cancel if by == "batch" else partial(jobs.cancel, jobs.list(batch=batch.name)[0].id)
+    assert cancel() and not cancel(kill=True)
+    await_gone(running)
+
+
+def test_a_stopped_pool_has_no_backlog(jobs):
+    pool = jobs.workers(entry(), size=1)
+    pool.stop()
+    jobs.push("pid")
+    assert pool.backlog().left == 0

@@ -1,11 +1,14 @@
 """`push(..., connection=conn)`."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import psycopg
 import pytest
 from psycopg.rows import namedtuple_row
 
 from runner import Jobs
 from tests.postgres.entry import quick
+from tests.support import until
 
 
 @pytest.fixture
@@ -63,3 +66,12 @@ def test_a_wrong_connection_is_refused(jobs, url):
     with Jobs.open("jobs.db") as local, psycopg.connect(url) as connection:  # noqa: SIM117
         with pytest.raises(ValueError, match="PostgreSQL store"):
             local.push(quick, connection=connection)
+
+
+def test_a_push_that_waits_for_a_key_holds_up_no_other(jobs, url, sql):
+    with ThreadPoolExecutor(1) as thread, psycopg.connect(url) as connection:
+        holder = jobs.push("later", key="k", connection=connection)
+        waiting = thread.submit(jobs.push, "later", key="k")
+        until(lambda: sql("SELECT 1 FROM pg_locks WHERE NOT granted"))
+        assert jobs.push("later") and not waiting.done()
+    assert waiting.result().id == holder.id

@@ -8,7 +8,7 @@ import psycopg
 import pytest
 
 from bench import servers
-from runner.store import overview
+from runner.store import chores
 from tests.postgres.entry import fan, quick, runs
 from tests.support import alive, require, until
 
@@ -48,7 +48,7 @@ def test_workers_that_tidy_at_once_do_not_deadlock(server, handle):
     def churn(jobs):
         for _ in range(10):
             jobs.push("later")
-            jobs._home.worker.transact(overview.tidy)
+            jobs._home.worker.transact(chores.tidy)
 
     with ThreadPoolExecutor(8) as threads:
         list(threads.map(churn, handles))
