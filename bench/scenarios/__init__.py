@@ -24,6 +24,7 @@ _ALL = [
     batches.files,
     batches.fanout,
     scale.crowded,
+    scale.lanes,
     scale.dashboard,
     postgres.pg_fresh,
     postgres.pg_inline,

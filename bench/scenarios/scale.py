@@ -1,4 +1,4 @@
-"""A store that holds a million rows."""
+"""Large stores."""
 
 import re
 import threading
@@ -9,7 +9,7 @@ from functools import partial
 from bench import fixtures
 from bench.draining import rates, reusing
 from bench.figures import figure, only
-from bench.processes import RUNNER, Process, command_ms, timed
+from bench.processes import RUNNER, Process, command_ms, timed, workers
 from runner import Jobs
 
 _PAGES = (
@@ -38,6 +38,26 @@ def crowded(lab):
     runs = rates(lab, sides)
     for kind in list(sides)[1:]:
         yield figure(f"Beside a million rows {kind}", "jobs/s", only(runs, kind, "none"), at_least=0.9)
+
+
+def lanes(lab):
+    """No-op jobs with --reuse 0, spread over many queues or batches, against one."""
+    for option, count in (("batch", 1000), ("queue", 100), ("queue", 1000)):
+        sides = {"many": (_spread(lab, option, count), 2000), "one": (reusing(lab), 4000)}
+        yield figure(f"Spread over {count:,} values of {option}", "jobs/s", rates(lab, sides))
+
+
+def _spread(lab, option, count):
+    @contextmanager
+    def side(inputs):
+        with Jobs.open(path := lab.path(), service=False) as jobs:
+            share = -(-len(inputs) // count)
+            for start in range(0, len(inputs), share):
+                jobs.map("work", inputs[start : start + share], **{option: str(start)})
+            with workers(path, "noop", "--reuse", 0) as process:
+                yield process, lambda: jobs.stats().value.done
+
+    return side
 
 
 def dashboard(lab):

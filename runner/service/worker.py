@@ -60,8 +60,8 @@ class Worker:
         ended = [self.ended[index] for index in range(len(self.ended))]
         finishes = [finished for _, finished in ended]
         opening: Opening = {settling.LOCK: settling.to_lock(finishes)} if ended else {}
-        if claim:
-            opening[claiming.LANES] = [{}]
+        for executor in room:
+            opening[executor.offer.lanes] = [{}]
 
         def work(tx: Tx) -> Any:
             settled = settling.settle(tx, finishes) if ended else []

@@ -10,9 +10,10 @@ from runner.store.tx import BRIEF, Row, Tx
 
 WAKE_CHUNK = 2000
 _LEAN = f"{BRIEF}, priority, run_at, attempts, runs, options, waiting_on, folders, input"
-LANES = """SELECT queue, task, batch, n FROM tallies
-            WHERE state = 'ready' AND n <> 0
-              AND NOT EXISTS (SELECT 1 FROM paused WHERE paused.queue = tallies.queue)"""
+_LANES = """SELECT {lane}, CAST(sum(n) AS BIGINT) AS n FROM tallies WHERE state = 'ready' AND n <> 0
+            GROUP BY {lane}
+            HAVING sum(n) > 0 AND NOT EXISTS (SELECT 1 FROM paused WHERE paused.queue = tallies.queue)"""
+_BY_TASK, _BY_BATCH = _LANES.format(lane="queue, task"), _LANES.format(lane="queue, task, batch")
 # A cancelled job keeps its lease until it has stopped. Its retry, and its key's next holder, wait.
 _PICK = """SELECT {columns} FROM jobs j
            WHERE state = 'ready' AND queue = :queue AND {lane} AND claimed_by IS NULL
@@ -37,6 +38,11 @@ class Offer(NamedTuple):
     def plain(self) -> tuple[list[str] | None, list[str] | None, str | None]:
         tasks, queues = (None if names is None else sorted(names) for names in (self.tasks, self.queues))
         return tasks, queues, self.batch
+
+    @property
+    def lanes(self) -> str:
+        """The query for where jobs are ready."""
+        return _BY_BATCH if self.batch else _BY_TASK
 
     def covers(self, lane: Row) -> bool:
         return (
@@ -65,22 +71,17 @@ def pick(tx: Tx, offer: Offer, n: int, whole_rows: bool) -> tuple[list[Row], boo
     The tallies say which lanes hold anything, and each lane is one short walk of an index. So jobs
     of other tasks, other queues and paused queues cost nothing.
     """
-    ready: dict[tuple[str, str, str], int] = {}
-    for row in tx.each(LANES, [{}]):
-        if offer.covers(row):
-            key = (row["queue"], row["task"], row["batch"] if offer.batch else "")
-            ready[key] = ready.get(key, 0) + row["n"]
+    ready = list(filter(offer.covers, tx.each(offer.lanes, [{}])))
     lanes: dict[str, list[Row]] = {}
-    for (queue, task, batch), count in ready.items():
-        if count > 0:
-            kind = _IN_BATCH if batch else _UNBATCHED if offer.batch else _ANY
-            lanes.setdefault(kind, []).append({"queue": queue, "task": task, "batch": batch, "n": n})
+    for lane in ready:
+        kind = _ANY if not offer.batch else _IN_BATCH if lane["batch"] else _UNBATCHED
+        lanes.setdefault(kind, []).append({**lane, "n": n})
     found = []
     for kind, params in lanes.items():
         found += tx.each(PICKS[whole_rows, kind], params)
     if len(ready) > 1:
         found.sort(key=lambda job: (-job["priority"], job["run_at"], job["id"]))
-    return found[:n], len(found) < n and len(found) < sum(ready.values())
+    return found[:n], len(found) < n and len(found) < sum(lane["n"] for lane in ready)
 
 
 def claim(
