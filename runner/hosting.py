@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from runner import entries, outcomes, supervised, tasks, values
-from runner.attempt import run_attempt
+from runner.attempt import run_attempt, run_coroutine
 from runner.tasks import AnyTask
+from runner_pool import stacks
 
 _REHEARSAL = tasks.Task(lambda value: value, name="rehearsal")
 _REHEARSED_ROW = {"id": 0, "attempts": 1, "created_at": 0, "folders": None}
@@ -38,14 +39,20 @@ def load(arguments: dict[str, Any]) -> tuple[dict[str, Any], Callable[[Any], out
         supervised.lease, name, text, row = request or rehearsal
         task = known[name] if name else _REHEARSAL
         if row is None:
-            return run_attempt(task, text, None)
+            return run_attempt(task, text, None, _await)
         from runner.client import PoolLink
         from runner.context import context_for
 
         row["input"] = text
-        return run_attempt(task, text, context_for(task, row, PoolLink(values.decode(arguments["data"]))))
+        ctx = context_for(task, row, PoolLink(values.decode(arguments["data"])))
+        return run_attempt(task, text, ctx, _await)
 
     return descriptions, handle
+
+
+def _await(awaitable: Awaitable[Any]) -> Any:
+    stacks.follow(awaitable)
+    return run_coroutine(awaitable)
 
 
 def _warm(task: AnyTask, sees_job: bool) -> None:

@@ -6,14 +6,13 @@ once in the slot is done there.
 
 import _thread
 import atexit
-import faulthandler
 import gc
 import os
 import sys
 from collections.abc import Callable
 from typing import Any
 
-from runner_pool import boot, frames, procs, signals, sources
+from runner_pool import boot, frames, procs, signals, sources, stacks
 from runner_pool.leftovers import Reused, flush, open_files
 
 # Not 0, so that the slot can tell it from a handler that exits.
@@ -23,7 +22,7 @@ _REHEARSALS = 12  # the interpreter specialises a function after eight calls
 
 def prepare(stack_sink: int) -> None:
     """Parts a slot, and so its children, from what belongs to the template."""
-    _report_stacks(stack_sink)
+    stacks.report_to(stack_sink)
     # The template's exit hooks would delete its temporary folders at the end of the first call.
     atexit._clear()
     modules = sys.modules
@@ -36,11 +35,6 @@ def prepare(stack_sink: int) -> None:
         atexit.register(multiprocessing._exit_function)
     if tempfile := modules.get("tempfile"):
         tempfile.tempdir = None  # type: ignore[attr-defined]
-
-
-def _report_stacks(sink: int) -> None:
-    faulthandler.enable(sink)
-    faulthandler.register(signals.DUMP, sink)
 
 
 class Forked:
@@ -75,7 +69,7 @@ def main() -> None:
     folder, config, (fd, stack_sink) = boot.arguments()
     signals.shield()
     signals.release()
-    _report_stacks(stack_sink)
+    stacks.report_to(stack_sink)
     sources.restore(folder)
     # The template has shown what the import prints. Here it could end up in the last call's log.
     output, null = os.dup(1), os.open(os.devnull, os.O_WRONLY)

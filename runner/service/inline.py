@@ -43,6 +43,7 @@ class _Attempt:
     """An inline run: the `Link` of its ctx, and the means to interrupt it."""
 
     data = None
+    is_coroutine = False
 
     def __init__(self, owner: Inline, run: Run) -> None:
         self._owner, self.run = owner, run
@@ -97,10 +98,13 @@ class _Attempt:
         ctx = context_for(task, job, self) if self._owner.described[task.name]["sees_job"] else None  # type: ignore[arg-type]
         outcome = run_attempt(task, job["input"], ctx, self._await, on_error)
         self.thread = None
-        if self.run.spared and outcome[0] == outcomes.FAILED:
+        if self.is_late():  # a cancelled coroutine's traceback shows where it was
+            place = (outcome[1]["stack"], outcome[2]) if outcome[0] == outcomes.FAILED else ()
+            outcome = outcomes.timed_out(format_duration(self.timeout_ms or 0), *place)
+        elif self.run.spared and outcome[0] == outcomes.FAILED:
             outcome = outcomes.released()
         cpu_ms = None if task.is_async and self.shares_loop else int((time.thread_time() - cpu) * 1000)
-        self._owner.worker.end(self.run, self.timed_out() if self.is_late() else outcome, cpu_ms)
+        self._owner.worker.end(self.run, outcome, cpu_ms)
 
     def _await(self, awaitable: Awaitable[Any]) -> Any:
         import asyncio
@@ -120,6 +124,7 @@ class _Attempt:
                 if timer:
                     timer.cancel()
 
+        self.is_coroutine = True
         value, error = (self._owner.awaiter or run_coroutine)(guarded())
         if error:
             raise error
@@ -177,7 +182,7 @@ class Inline(Executor):
             attempt = heapq.heappop(deadlines)[2]
             if attempt.run.over or attempt.run not in self._active:
                 continue
-            if attempt.cancel_coroutine and now < (attempt.deadline or 0) + 1:
+            if attempt.is_coroutine and now < (attempt.deadline or 0) + 1:
                 # It has been cancelled, and gets a moment to unwind before its place is given away.
                 heapq.heappush(deadlines, (now + 1, id(attempt), attempt))
                 continue

@@ -47,7 +47,7 @@ def test_a_time_out_cancels_a_coroutine_and_flags_a_thread(db):
         for each in (thread, coroutine):
             job = jobs.wait(jobs.push(each, timeout_ms=500, max_attempts=1).id)
             assert (job.status, job.error.reason, job.result) == ("dead", "timeout", None)
-    assert noticed.wait(30)
+    assert noticed.wait(30) and "in coroutine" in job.error.stack
 
 
 def test_stop_puts_a_coroutine_back_and_leaves_a_thread_to_its_lease(db, client):

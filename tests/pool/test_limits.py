@@ -173,3 +173,19 @@ def test_writing_to_the_templates_memory_counts(jobs):
     """
     jobs.workers(entry(source), size=1, memory="50MB")
     assert run(jobs, "touch").error.reason == "memory"
+
+
+def test_a_time_out_shows_what_a_coroutine_was_awaiting(jobs, start):
+    source = """
+        import asyncio
+
+        async def fetch():
+            await asyncio.Event().wait()
+
+        @task
+        async def stuck():
+            await fetch()
+    """
+    jobs.workers(entry(source), size=1, start=start)
+    assert run(jobs, "stuck", timeout_ms=500, max_attempts=1).error.reason == "timeout"
+    assert jobs.reports.errors()[0].line == f"entry.py:{line_of('Event()')}"

@@ -1,0 +1,33 @@
+"""Where a child was when it crashed, or ran out of time."""
+
+import _signal  # type: ignore[import-not-found]
+import faulthandler
+import os
+from typing import Any
+
+from runner_pool.signals import DUMP
+
+_sink = -1
+
+
+def report_to(sink: int) -> None:
+    global _sink
+    _sink = sink
+    faulthandler.enable(sink)
+    faulthandler.register(DUMP, sink)
+
+
+def follow(coroutine: Any) -> None:
+    """Adds a coroutine to the dump. While it awaits, it is on no thread's stack."""
+
+    def dump(*_: object) -> None:
+        lines, link = [], coroutine
+        while (frame := getattr(link, "cr_frame", None)) and not link.cr_running:
+            code, link = frame.f_code, link.cr_await
+            lines.append(f'  File "{code.co_filename}", line {frame.f_lineno} in {code.co_name}\n')
+        if lines:
+            os.write(_sink, os.fsencode("".join(["Awaiting (most recent call first):\n", *lines[::-1]])))
+
+    faulthandler.unregister(DUMP)
+    _signal.signal(DUMP, dump)
+    faulthandler.register(DUMP, _sink, chain=True)
