@@ -3,43 +3,40 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import suppress
 from types import MemberDescriptorType
 from typing import Any
 
 from runner import outcomes, values
-from runner.errors import InvalidValue
 
 _NOTE = "A step raised this in an earlier run of the job. It is replayed, not run again."
 
 
-def describe(error: Exception) -> dict[str, Any]:
-    return {
-        "type": type(error).__name__,
-        "message": outcomes.message_of(error),
-        "classes": [_name(kind) for kind in type(error).__mro__],
-        "args": [each if _is_json(each) else None for each in error.args],
-        "fields": {key: value for key, value in vars(error).items() if _is_json(value)},
-        "slots": {key: value for key, value in _slots(error) if value is not None and _is_json(value)},
-    }
-
-
-def rebuild(stored: dict[str, Any]) -> Exception | None:
-    """Of the nearest class that is loaded, or None if only its own library can make one.
-
-    Nothing is imported, and no `__init__` runs.
-    """
-    loaded = {_name(kind): kind for kind in _subclasses(Exception)}
-    base = next(filter(None, map(loaded.get, stored["classes"])))
+def describe(error: Exception) -> dict[str, Any] | None:
+    """None if a copy would lack something, such as an HTTP response, that a handler may look at."""
     try:
-        kind: Any = type(stored["type"], (base,), {"__str__": lambda _: stored["message"]})
-        error: Exception = kind.__new__(kind, *stored["args"])
+        state = {"args": list(error.args), "fields": vars(error), "slots": dict(_slots(error))}
+        stored = values.decode(values.encode(state))
+        if repr(stored) != repr(state):
+            return None
+        stored.update(type=type(error).__name__, message=outcomes.message_of(error))
+        _make(type(error), stored)
     except Exception:
         return None
+    return {**stored, "classes": [_name(kind) for kind in type(error).__mro__]}
+
+
+def rebuild(stored: dict[str, Any]) -> Exception:
+    """Of the nearest class that is loaded. Nothing is imported, and no `__init__` runs."""
+    loaded = {_name(kind): kind for kind in _subclasses(Exception)}
+    return _make(next(filter(None, map(loaded.get, stored["classes"]))), stored)
+
+
+def _make(base: type, stored: dict[str, Any]) -> Exception:
+    kind: Any = type(stored["type"], (base,), {"__str__": lambda _: stored["message"]})
+    error: Exception = kind.__new__(kind, *stored["args"])
     vars(error).update(stored["fields"], __notes__=[_NOTE])
-    for key, value in stored["slots"].items():
-        with suppress(AttributeError, TypeError):  # read-only
-            object.__setattr__(error, key, value)
+    for key, value in {**stored["slots"], "args": stored["args"]}.items():
+        object.__setattr__(error, key, value)
     return error
 
 
@@ -47,8 +44,9 @@ def _slots(error: Exception) -> Iterator[tuple[str, Any]]:
     """The fields that `vars` misses, such as an OSError's filename."""
     for kind in type(error).__mro__:
         for key, member in vars(kind).items():
-            if isinstance(member, MemberDescriptorType) and not key.startswith("__"):
-                yield key, getattr(error, key, None)
+            is_field = isinstance(member, MemberDescriptorType) and not key.startswith("__")
+            if is_field and (value := getattr(error, key, None)) is not None:
+                yield key, value
 
 
 def _name(kind: type) -> str:
@@ -60,10 +58,3 @@ def _subclasses(kind: type) -> Iterator[type]:
     children: list[type] = type.__subclasses__(kind)
     for each in children:
         yield from _subclasses(each)
-
-
-def _is_json(value: Any) -> bool:
-    try:
-        return len(values.encode(value)) <= 32_000
-    except InvalidValue:
-        return False

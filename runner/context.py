@@ -32,6 +32,7 @@ T = TypeVar("T")
 # Progress reports that may be sent in a burst, and in each second after it.
 _PROGRESS_RATE = 20
 _PARK_POLL = 0.005
+_LONGEST_HOLD = 30.0  # a step may be waiting for a lock that the parking branch has
 # The async durable calls that the running code is inside.
 _enclosing: ContextVar[tuple[object, ...]] = ContextVar("enclosing", default=())
 
@@ -189,7 +190,8 @@ class AsyncContext(BaseContext):
             yield call
         except Parked:
             self._open.difference_update(_enclosing.get())
-            while self._open:
+            deadline = time.monotonic() + _LONGEST_HOLD
+            while self._open and time.monotonic() < deadline:
                 await asyncio.sleep(_PARK_POLL)
             raise
         finally:

@@ -1,16 +1,16 @@
 """Runs an async handler for a caller that is not itself async."""
 
 import asyncio
-import threading
+import time
 from collections.abc import Awaitable
 from typing import Any
 
-# Long enough for idle threads and obedient tasks to end.
-_WIND_DOWN = 0.1
+_TASKS_WAIT = 5.0  # for the clean-up of the tasks that it left
+_THREADS_WAIT = 0.1  # enough for idle threads to end
 
 
 def run(awaitable: Awaitable[Any]) -> Any:
-    """Like `asyncio.run`, but the tasks and threads that it leaves cannot hold back its value."""
+    """Like `asyncio.run`, but the tasks and threads that it leaves cannot hold back its value for ever."""
     if asyncio._get_running_loop():  # `poll` in a notebook, or in an async test
         from concurrent.futures import ThreadPoolExecutor
 
@@ -20,14 +20,24 @@ def run(awaitable: Awaitable[Any]) -> Any:
     async def main() -> Any:
         return await awaitable
 
-    runner, threads = asyncio.Runner(), threading.active_count()
+    runner = asyncio.Runner()
     try:
         return runner.run(main())
     finally:
-        if asyncio.all_tasks(runner.get_loop()) or threading.active_count() != threads:
-            asyncio.set_event_loop(None)
-            closer = threading.Thread(target=runner.close, name="runner-closer")
-            closer.start()
-            closer.join(_WIND_DOWN)
-        else:
-            runner.close()
+        _close(runner.get_loop())
+
+
+def _close(loop: asyncio.AbstractEventLoop) -> None:
+    threads = getattr(getattr(loop, "_default_executor", None), "_threads", ())
+    try:
+        if tasks := asyncio.all_tasks(loop):
+            for task in tasks:
+                task.cancel()
+            loop.run_until_complete(asyncio.wait(tasks, timeout=_TASKS_WAIT))
+        loop.run_until_complete(loop.shutdown_asyncgens())
+    finally:
+        asyncio.set_event_loop(None)
+        loop.close()
+    deadline = time.monotonic() + _THREADS_WAIT
+    for thread in list(threads):
+        thread.join(max(deadline - time.monotonic(), 0))

@@ -64,9 +64,7 @@ class Journal:
             }
         row = self._stored.get((call["name"], call["occurrence"]))
         if row and (row["kind"], call["kind"]) == (checkpoints.RAISED, "step"):
-            if (error := caught.rebuild(self.value(row))) is not None:
-                raise error
-            row = None  # the step must run again to raise it
+            raise caught.rebuild(self.value(row))
         if row and row["kind"] != call["kind"]:
             self._diverge(f"{call['name']!r} was a {row['kind']} call and is now a {call['kind']} call")
         call["value"] = row and row["value"]
@@ -87,8 +85,9 @@ class Journal:
         try:
             yield
         except Exception as error:
-            stored = {**caught.describe(error), "last_call": self._counts[call["name"]]}
-            self._raised.append(({**call, "kind": checkpoints.RAISED}, values.encode(stored)))
+            if stored := caught.describe(error):
+                stored["last_call"] = self._counts[call["name"]]
+                self._raised.append(({**call, "kind": checkpoints.RAISED}, values.encode(stored)))
             raise
         finally:
             _scope.reset(token)

@@ -3,7 +3,7 @@
 (DONE, result as JSON)
 (FAILED, error, where it was raised, fate, delay from `units.moment` or None)
 (PARKED, kind of call, its name, deadline or None)
-(RELEASED,)     cut short through no fault of its own, so the attempt is not counted
+(RELEASED, whether it had raised)    cut short through no fault of its own, so the attempt is not counted
 """
 
 import os
@@ -19,8 +19,8 @@ _HERE = os.path.dirname(__file__) + os.sep
 _OURS = (_HERE, os.path.dirname(os.__file__) + os.sep, "<frozen ")
 
 
-def released() -> Outcome:
-    return (RELEASED,)
+def released(*, had_raised: bool = False) -> Outcome:
+    return RELEASED, had_raised
 
 
 def failed(

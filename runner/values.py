@@ -3,7 +3,6 @@
 The text is pure ASCII, so NUL and lone surrogates survive in any database.
 """
 
-import functools
 import gc
 import json
 import re
@@ -39,7 +38,7 @@ def _convert(value: Any) -> Any:
     if hasattr(type(value), "__dataclass_fields__"):
         return {field.name: getattr(value, field.name) for field in kind("dataclasses", "fields")(value)}
     if isinstance(value, kind("pydantic.main", "BaseModel")):
-        return _serializer(value.__class__).to_python(value, mode="json", by_alias=True, fallback=_convert)
+        return _with_nans(value.model_dump(mode="json", by_alias=True), value.model_dump(by_alias=True))
     if isinstance(value, kind("msgspec", "Struct")):
         return kind("msgspec", "to_builtins")(value)
     if isinstance(value, (kind("numpy", "generic"), kind("numpy", "ndarray"))):
@@ -53,12 +52,15 @@ def _convert(value: Any) -> Any:
     raise TypeError
 
 
-@functools.lru_cache(256)
-def _serializer(model: Any) -> Any:
-    """A pydantic model's own would turn NaN and the infinities into None."""
-    config = {key: value for key, value in model.model_config.items() if key.startswith("ser_json_")}
-    build = sys.modules["pydantic_core"].SchemaSerializer
-    return build(model.__pydantic_core_schema__, {**config, "ser_json_inf_nan": "constants"})
+def _with_nans(plain: Any, rich: Any) -> Any:
+    """Puts back the NaNs and infinities that pydantic's JSON form has turned into None."""
+    if plain is None and isinstance(rich, float) and rich - rich != 0:
+        return rich
+    if isinstance(plain, dict) and isinstance(rich, dict) and len(plain) == len(rich):
+        return dict(zip(plain, map(_with_nans, plain.values(), rich.values()), strict=True))
+    if isinstance(plain, list) and isinstance(rich, list | tuple) and len(plain) == len(rich):
+        return list(map(_with_nans, plain, rich))
+    return plain
 
 
 def encode(value: Any, what: str = "value") -> str:

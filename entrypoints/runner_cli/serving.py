@@ -25,7 +25,7 @@ class Service:
         self.stopping = self.from_terminal = self._forced = False
         self._grace, self._started = grace, time.monotonic()
         self._signals: queue.SimpleQueue[int] = queue.SimpleQueue()
-        self._terminals = list(filter(os.isatty, range(3)))
+        self._terminals = list(filter(_is_own_terminal, (1, 2)))
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
         self.jobs = runner.Jobs.open(db, lease_ms=lease, close_timeout=grace, **options)
@@ -90,6 +90,13 @@ class Service:
                 pool.reload()
         elif not self.stopping:  # its terminal has been closed
             self._stop(number, frame)
+
+
+def _is_own_terminal(fd: int) -> bool:
+    try:
+        return os.tcgetpgrp(fd) >= 0
+    except OSError:  # as under nohup or setsid
+        return False
 
 
 def reap_orphans() -> None:

@@ -102,7 +102,7 @@ class _Attempt:
             place = (outcome[1]["stack"], outcome[2]) if outcome[0] == outcomes.FAILED else ()
             outcome = outcomes.timed_out(format_duration(self.timeout_ms or 0), *place)
         elif self.run.spared and outcome[0] == outcomes.FAILED:
-            outcome = outcomes.released()
+            outcome = outcomes.released(had_raised=True)
         cpu_ms = None if task.is_async and self.shares_loop else int((time.thread_time() - cpu) * 1000)
         self._owner.worker.end(self.run, outcome, cpu_ms)
 

@@ -45,7 +45,7 @@ class Worker:
             return
         run.over, run.took_ms = True, (time.monotonic() - run.started) * 1000
         if self.draining and outcome[0] == outcomes.FAILED:
-            outcome = outcomes.released()  # the stop signal may have reached its subprocesses
+            outcome = outcomes.released(had_raised=True)  # the stop signal may have reached its subprocesses
         self.ended.append(
             (run, Finished(run.lease, run.job["parent_id"], outcome, cpu_ms, peak, run.job["pid"]))
         )

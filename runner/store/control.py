@@ -37,11 +37,9 @@ def cancel(tx: Tx, ids: list[int], kill: bool) -> int:
                 tx.hint(ops.CANCELS)
                 if kill:
                     tx.change(job, doomed=1)
-        if kill:  # an earlier cancel may have left descendants running
-            cancelled = [job for job in jobs if job["state"] == states.CANCELLED]
-            jobs = _children(tx, cancelled, "(finished_at IS NULL OR state = 'cancelled')")
-        else:
-            jobs = _children(tx, active, "finished_at IS NULL")
+        # An earlier cancel may have left descendants running.
+        cancelled = [job for job in jobs if kill and job["state"] == states.CANCELLED]
+        jobs = _children(tx, active, "finished_at IS NULL") + _children(tx, cancelled, "state = 'cancelled'")
     return count
 
 

@@ -75,6 +75,10 @@ def end_run(
         fields = {"state": states.READY, "attempts": job["attempts"] - 1}
     else:
         tx.hint(ops.WORK)  # its retry, or its key's next holder, can now be claimed
+    # After a crash or a park, the job goes on as if nothing had happened.
+    has_failed = outcome[0] == outcomes.FAILED and outcome[3] != outcomes.AT_ONCE
+    if has_failed or kind == outcomes.CANCELLED or outcome == outcomes.released(had_raised=True):
+        checkpoints.forget_errors(tx, job["id"])
     usage = {"cpu_ms": cpu_ms, "peak_memory": peak_memory}
     tx.rows(_HISTORY, id=job["id"], outcome=kind, error=fields.get("error"), now=tx.now, **usage)
     tx.change(job, **fields, **_UNLEASED)
@@ -86,8 +90,6 @@ def _fail(tx: Tx, job: Row, error: dict[str, str], site: str, fate: str, delay: 
         "reason": error["reason"],
         "error_site": values.encode([error["type"], site]),
     }
-    if fate != outcomes.AT_ONCE:  # after a crash the job goes on as if nothing had happened
-        checkpoints.forget_errors(tx, job["id"])
     policy = options.settings(job["settings"])
     if fate in states.TERMINAL or job["attempts"] >= policy["max_attempts"]:
         return {**fields, "state": fate if fate in states.TERMINAL else states.DEAD, "finished_at": tx.now}

@@ -209,3 +209,25 @@ def test_children_are_pruned_only_with_a_parent_that_could_be_retried(manual):
     manual.cancel_all()
     assert manual.prune("0s") == 4
     assert query(manual, "SELECT * FROM tallies") == []
+
+
+def test_a_park_that_holds_a_lock_does_not_wait_for_ever(manual, monkeypatch):
+    monkeypatch.setattr("runner.context._LONGEST_HOLD", 0.01)
+
+    @task(durable=True)
+    async def locked(input, ctx):
+        async def parks():
+            async with lock:
+                await ctx.wait_for_signal("go")
+
+        lock = asyncio.Lock()
+        await asyncio.gather(parks(), ctx.step("needs it", lock.acquire))
+
+    assert run(manual, locked).waiting_on == "signal:go"
+
+
+def test_a_kill_spares_a_child_that_was_retried_by_itself(manual):
+    manual.pause("children")
+    manual.cancel(run(manual, parent, [2]).id)
+    manual.retry((child := manual.list()[0]).id)
+    assert (manual.cancel_all(task=parent, kill=True), manual.get(child.id).status) == (0, "pending")

@@ -99,18 +99,25 @@ def test_the_loop_runs_while_a_call_waits_for_the_store(db):
 
 
 def test_what_a_coroutine_leaves_does_not_hold_back_its_result(manual):
-    release = threading.Event()
+    release, ended, tidied = threading.Event(), [], []
+
+    async def helper(thread):
+        try:
+            await asyncio.to_thread(lambda: ended.append(release.wait(30)))
+        finally:
+            tidied.append(thread is threading.current_thread())
 
     @task
     async def hasty():
-        asyncio.get_running_loop().run_in_executor(None, release.wait, 30)
-        return "done"
+        left = asyncio.create_task(helper(threading.current_thread()))
+        await asyncio.sleep(0)
+        return left.done() or "done"
 
     async def in_a_notebook():
         return run(manual, hasty)
 
     assert (run(manual, hasty).result, asyncio.run(in_a_notebook()).result) == ("done", "done")
-    assert any(thread.name == "runner-closer" for thread in threading.enumerate())
+    assert (ended, tidied) == ([], [True, True])
     release.set()
 
 

@@ -3,6 +3,7 @@
 import subprocess
 
 import pydantic
+import pytest
 
 from runner import task
 from tests.api.common import run
@@ -99,14 +100,48 @@ def test_an_error_that_fails_the_attempt_is_tried_again(manual):
     assert (run(manual, notifies).result, ran) == ("B", ["b", "alert", "b"])
 
 
-def test_an_error_that_cannot_be_rebuilt_is_still_caught_on_a_replay(manual):
+@pytest.mark.parametrize(
+    ("step", "look"),
+    [
+        (lambda: pydantic.TypeAdapter(int).validate_python("x"), lambda error: error.error_count()),
+        (
+            lambda: subprocess.check_output("echo 1; false", shell=True),
+            lambda error: error.output.count(b"1"),
+        ),
+    ],
+)
+def test_an_error_that_cannot_be_copied_whole_is_raised_for_real(manual, step, look):
     @task(durable=True, max_attempts=1)
-    def validates(input, ctx):
+    def looks(input, ctx):
         try:
-            ctx.step("check", pydantic.TypeAdapter(int).validate_python, "x")
-        except pydantic.ValidationError as error:
-            return ctx.wait_for_signal("go") + error.error_count()
+            ctx.step("check", step)
+        except Exception as error:
+            return ctx.wait_for_signal("go") + look(error)
 
-    manual.signal((job := run(manual, validates)).id, "go", 1)
+    manual.signal((job := run(manual, looks)).id, "go", 1)
     manual.poll()
     assert manual.get(job.id).result == 2
+
+
+@pytest.mark.parametrize("cause", ["drain", "cancel"])
+def test_an_error_that_a_stop_caused_is_not_replayed(manual, cause):
+    runs = []
+
+    @task(durable=True, max_attempts=1)
+    def tidies(input, ctx):
+        def work():
+            runs.append(ctx.attempt)
+            if len(runs) == 1:
+                manual._home.worker.draining = cause == "drain"
+                if cause == "cancel":
+                    manual.cancel(ctx.job.id)
+                raise OSError("interrupted")
+
+        try:
+            ctx.step("work", work)
+        finally:
+            ctx.step("tidy", int)
+
+    manual.retry((job := run(manual, tidies)).id)
+    manual.poll()
+    assert (manual.get(job.id).status, runs) == ("done", [1, 1])

@@ -200,3 +200,14 @@ def test_nan_survives_inside_a_pydantic_model():
 
     model = Outer(score=float("nan"), inner=Inner(loose={"top": float("inf")}))
     assert repr(values.decode(values.encode(model))) == "{'score': nan, 'inner': {'loose': {'top': inf}}}"
+
+
+def test_a_model_decides_what_of_it_is_stored():
+    class Account(pydantic.BaseModel):
+        name: str
+        password: str
+
+        def model_dump(self, **options):
+            return super().model_dump(exclude={"password"}, **options)
+
+    assert values.decode(values.encode(Account(name="a", password="b"))) == {"name": "a"}

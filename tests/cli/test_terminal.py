@@ -69,3 +69,12 @@ def test_closing_the_terminal_stops_the_pool(entry, background, client):
     os.close(near)
     assert mapping.wait() != 0
     assert [(job.status, job.attempts) for job in client.list()] == [("pending", 0)]
+
+
+def test_a_detached_worker_still_reloads_after_its_terminal_has_closed(entry, worker):
+    near, far = pty.openpty()
+    detached = worker(entry, stdin=far, stdout=far)
+    os.close(far)
+    os.close(near)
+    detached.process.send_signal(signal.SIGHUP)
+    detached.says("reloaded")
