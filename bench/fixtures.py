@@ -60,12 +60,12 @@ def fail(jobs, count):
 
 def park(jobs, count):
     """Half wait for a signal, and half sleep for a week."""
-    for state, changes in (
-        (states.LISTENING, "waiting_on = 'signal:approval'"),
-        (states.SLEEPING, "waiting_on = 'sleep:week', wake_at = :now + id + 604800000"),
+    for state, call, wake_at in (
+        (states.LISTENING, "signal:approval", "NULL"),
+        (states.SLEEPING, "sleep:week", ":now + id + 604800000"),
     ):
         fill(jobs, count // 2, batch=state)
-        _move(jobs, state, state, f"durable = 1, {changes}")
+        _move(jobs, state, state, f"durable = 1, waiting_on = :call, wake_at = {wake_at}", call=call)
     expect(jobs.stats().value.waiting, count, "parked jobs")
 
 

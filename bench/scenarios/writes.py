@@ -121,9 +121,9 @@ def payloads(lab):
             "JSON alone": lambda count: len(json.loads(json.dumps([RECORD] * count, separators=(",", ":")))),
         }
         runs = {}
-        for mb, rounds in ((1, None), (10, None), (60, 1)):
+        for mb in (1, 10, 60):
             count = lab.scaled(mb * 10_000)
-            runs[mb] = lab.race({name: partial(ms_per_mb, f, count) for name, f in actions.items()}, rounds)
+            runs[mb] = lab.race({name: partial(ms_per_mb, f, count) for name, f in actions.items()})
     for what in ("input", "result"):
         for mb, each in runs.items():
             pair = only(each, what, "JSON alone")

@@ -55,7 +55,7 @@ class Reused:
     def __init__(self) -> None:
         self._children, self._siblings = map(procs.child_counter, (os.getpid(), os.getppid()))
         self._tmp, self._fresh = os.environ["TMPDIR"], self._state()
-        self._descriptors: list[str] = []
+        self._descriptors = 0
         self._files: list[ref[Any]] = []
 
     def is_spotless(self) -> bool:
@@ -64,7 +64,9 @@ class Reused:
 
     def files(self) -> list[Any]:
         """Those that calls have left open. A search of the heap is slow, so it waits for a sign of change."""
-        descriptors, files = os.listdir("/dev/fd"), [each() for each in self._files]
+        # From Linux 6.2 the folder's size is the count, which is quicker to get.
+        descriptors = (procs.LINUX and os.stat("/dev/fd").st_size) or len(os.listdir("/dev/fd"))
+        files = [each() for each in self._files]
         if descriptors != self._descriptors or not all(map(_is_on_disk, files)):
             files = open_files()
             self._descriptors, self._files = descriptors, list(map(ref, files))
