@@ -65,7 +65,7 @@ class Reused:
     def files(self) -> list[Any]:
         """Those that calls have left open. A search of the heap is slow, so it waits for a sign of change."""
         # From Linux 6.2 the folder's size is the count, which is quicker to get.
-        descriptors = (procs.LINUX and os.stat("/dev/fd").st_size) or len(os.listdir("/dev/fd"))
+        descriptors = (procs.LINUX and os.stat("/proc/self/fd").st_size) or len(os.listdir("/dev/fd"))
         files = [each() for each in self._files]
         if descriptors != self._descriptors or not all(map(_is_on_disk, files)):
             files = open_files()
@@ -74,6 +74,7 @@ class Reused:
 
     def _state(self) -> tuple[object, ...]:
         here, alarm = os.stat("."), _signal.getitimer(_signal.ITIMER_REAL)[0] > 0
-        streams = [(each, getattr(each, "closed", None)) for each in (sys.stdout, sys.stderr)]
+        out, err = sys.stdout, sys.stderr
+        streams = out, err, getattr(out, "closed", None), getattr(err, "closed", None)
         running = _thread._count(), atexit._ncallbacks(), self._children(), alarm
         return running, streams, here.st_dev, here.st_ino

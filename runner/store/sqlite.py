@@ -65,7 +65,7 @@ class SQLite(Database):
         self._path = location.address
         self._connection: sqlite3.Connection | None = None
         self._lock_fd = -1
-        self._locked = False
+        self._locked, self._checked_at = False, 0.0
         self._columns: dict[str, list[str]] = {}
         self.presence = Presence(self._path + "-workers")
         super().__init__(location, clock)
@@ -171,7 +171,9 @@ class SQLite(Database):
             self._connection, self._cursor = connection, connection.cursor()
             self._inode = os.stat(self._path).st_ino
         if mode:
-            self._check_in_place()
+            # A worker's turns acknowledge nothing, so once a second is enough for them.
+            if mode == ops.SYNC or time.monotonic() > self._checked_at + 1:
+                self._check_in_place()
             self._take_lock()
         self._cursor.execute("BEGIN IMMEDIATE" if mode else "BEGIN")
         return time.time_ns() // 1_000_000, {}
@@ -180,6 +182,7 @@ class SQLite(Database):
         """SQLite would go on writing to a deleted file, and all of that would be lost."""
         try:
             if os.stat(self._path).st_ino == self._inode:
+                self._checked_at = time.monotonic()
                 return
         except FileNotFoundError:
             pass
