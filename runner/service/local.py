@@ -137,7 +137,8 @@ class LocalHome(Home):
 
     def _failed_pools(self) -> list[Any]:
         # A pool that fails to start raises in `workers`, for whoever asked for it.
-        return [pool for pool in self.pools if isinstance(getattr(pool, "error", None), PoolError)]
+        pools: list[Any] = self.pools
+        return [pool for pool in pools if isinstance(pool.error, PoolError) and not pool.dismissed]
 
     def refuse_clashes(self, origins: dict[str, str | None]) -> None:
         """Raises if this service, inline or in a pool, has another task under one of these names."""
@@ -205,9 +206,8 @@ class LocalHome(Home):
     def check(self) -> None:
         if self.loop and self.loop.failure:
             raise PoolError(f"the service stopped: {self.loop.failure!r}")
-        for pool in self._failed_pools():
-            if not pool.dismissed:
-                raise pool.error
+        if failed := self._failed_pools():
+            raise failed[0].error
 
     def drain(self, grace_ms: int | None) -> None:
         if self.loop:

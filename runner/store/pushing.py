@@ -77,9 +77,8 @@ def extend_batch(tx: Tx, job: Row, inputs: list[str], last_id: int) -> list[int]
     name = job["batch"]
     new = {"name": name, "task": job["task"], "last_id": 0, "created_at": tx.now}
     # One statement makes or locks the row, since a prune could delete it between two.
-    batch = tx.insert("batches", [new], "ON CONFLICT (name) DO UPDATE SET name = excluded.name RETURNING *")[
-        0
-    ]
+    or_lock = "ON CONFLICT (name) DO UPDATE SET name = excluded.name RETURNING *"
+    (batch,) = tx.insert("batches", [new], or_lock)
     check_owner(batch, job)
     if tx.rows("SELECT id FROM jobs WHERE batch = :name AND id > :after LIMIT 1", name=name, after=last_id):
         return None

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from runner import entries, tasks
+from runner import entries
 from runner.errors import EntryError
 from runner.jobs import Jobs
 from runner.records import JobRecord
@@ -34,13 +34,12 @@ def call(
         _default_store(os.path.join(folder, "default.db")),
         Jobs.open(os.path.join(folder, "jobs.db"), service=False, clock=clock, retry="0s") as jobs,
     ):
-        jobs.process(roots := entries.load(located))
-        known = tasks.register(roots)
-        name = only_task([each.name for each in roots], entry) if task is None or located[1] else task
-        if name not in known:
-            raise EntryError(f"the entry has no task {name!r}; it has: {', '.join(known)}")
         home = jobs._home
         assert isinstance(home, LocalHome)
+        jobs.process(roots := entries.load(located))
+        name = only_task([each.name for each in roots], entry) if task is None or located[1] else task
+        if name not in home.tasks:
+            raise EntryError(f"the entry has no task {name!r}; it has: {', '.join(home.tasks)}")
         id = jobs.push(name, input, max_attempts=1).id
         for signal, payload in signals:
             jobs.signal(id, signal, payload)

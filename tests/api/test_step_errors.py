@@ -1,5 +1,6 @@
 """A step's error that the handler catches is part of the job's history."""
 
+import contextlib
 import subprocess
 
 import pydantic
@@ -145,3 +146,19 @@ def test_an_error_that_a_stop_caused_is_not_replayed(manual, cause):
     manual.retry((job := run(manual, tidies)).id)
     manual.poll()
     assert (manual.get(job.id).status, runs) == ("done", [1, 1])
+
+
+def test_a_value_that_follows_an_unstored_error_is_kept(manual):
+    effect = flaky(ran := [], OSError(b"not JSON"))
+
+    @task(durable=True)
+    def pays(input, ctx):
+        with contextlib.suppress(OSError):
+            ctx.step("pay", effect, "b")
+        return [ctx.wait_for_signal("go") for _ in range(2)]
+
+    job = run(manual, pays)
+    for _ in range(2):
+        manual.signal(job.id, "go")
+        manual.poll()
+    assert (manual.get(job.id).status, ran) == ("done", ["b", "b"])

@@ -46,3 +46,21 @@ def test_a_watch_that_cannot_read_harms_no_push(client, caplog):
     Watch(client._home, lambda: 1 / next(reads, 1), None).subscribe(lambda _: None)
     assert client.push(echo).status == "pending"
     assert "ZeroDivisionError" in caplog.text
+
+
+def test_a_slow_callback_gets_merged_changes_and_then_the_latest(monkeypatch):
+    monkeypatch.setattr("runner.watch._BACKLOG", 2)
+    seen, release = [], threading.Event()
+
+    def slow(stats):
+        seen.append(stats.total)
+        if stats.total:
+            release.wait(30)
+
+    with Jobs.open() as jobs:
+        jobs.stats().subscribe(slow)
+        for _ in range(20):
+            jobs.push(echo)
+        release.set()
+        until(lambda: seen[-1] == 20)
+    assert len(seen) < 10
