@@ -6,7 +6,8 @@ import shutil
 
 from bench.processes import expect
 from runner import Jobs
-from runner.store import ops, states
+from runner.model import states
+from runner.store import ops
 
 MILLION = 1_000_000
 # The name of the batch and of the queue that hold a fixture's rows.

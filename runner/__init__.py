@@ -8,85 +8,85 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 _MODULES = {
-    "tasks": "task Task",
-    "jobs": "Jobs",
-    "aio": "AsyncJobs AsyncBatch AsyncWatch",
-    "batch": "Batch",
-    "watch": "Watch",
-    "pools": "Pool",
-    "context": "Context AsyncContext",
-    "records": "JobRecord JobError QueueStats Status Reason RetryPolicy Realm",
-    "rules": "Cron ScheduleRecord",
-    "history": "Attempt Step",
-    "reports": "Reports",
-    "summaries": "Overview QueueSummary BatchSummary WorkerSummary RunningJob ErrorGroup Activity RunTotal "
-    "RUN_TIME_BUCKETS_MS",
-    "errors": "RunnerError JobNotFound BatchNotFound Conflict InvalidValue EntryError PoolError StoreError "
-    "StoreUnavailable LeaseLost JobFailed NonRetryableJobError SignalTimeout",
+    "model.tasks": "task Task",
+    "api.jobs": "Jobs",
+    "api.aio": "AsyncJobs AsyncBatch AsyncWatch",
+    "api.batch": "Batch",
+    "api.watch": "Watch",
+    "api.pools": "Pool",
+    "execution.context": "Context AsyncContext",
+    "model.records": "JobRecord JobError QueueStats Status Reason RetryPolicy Realm",
+    "model.schedules.rules": "Cron ScheduleRecord",
+    "api.history": "Attempt Step",
+    "api.reports": "Reports",
+    "model.summaries": "Overview QueueSummary BatchSummary WorkerSummary RunningJob ErrorGroup "
+    "Activity RunTotal RUN_TIME_BUCKETS_MS",
+    "model.errors": "RunnerError JobNotFound BatchNotFound Conflict InvalidValue EntryError PoolError "
+    "StoreError StoreUnavailable LeaseLost JobFailed NonRetryableJobError SignalTimeout",
     "testing.foreground": "call",
-    "progress": "Progress printable",
-    "units": "duration_ms size_bytes format_duration format_relative format_size",
-    "values": "parse_json to_json check_value",
+    "api.progress": "Progress printable",
+    "model.units": "duration_ms size_bytes format_duration format_relative format_size",
+    "model.values": "parse_json to_json check_value",
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
 
 if TYPE_CHECKING:
-    from runner.aio import AsyncBatch as AsyncBatch
-    from runner.aio import AsyncJobs as AsyncJobs
-    from runner.aio import AsyncWatch as AsyncWatch
-    from runner.batch import Batch as Batch
-    from runner.context import AsyncContext as AsyncContext
-    from runner.context import Context as Context
-    from runner.errors import BatchNotFound as BatchNotFound
-    from runner.errors import Conflict as Conflict
-    from runner.errors import EntryError as EntryError
-    from runner.errors import InvalidValue as InvalidValue
-    from runner.errors import JobFailed as JobFailed
-    from runner.errors import JobNotFound as JobNotFound
-    from runner.errors import LeaseLost as LeaseLost
-    from runner.errors import NonRetryableJobError as NonRetryableJobError
-    from runner.errors import PoolError as PoolError
-    from runner.errors import RunnerError as RunnerError
-    from runner.errors import SignalTimeout as SignalTimeout
-    from runner.errors import StoreError as StoreError
-    from runner.errors import StoreUnavailable as StoreUnavailable
-    from runner.history import Attempt as Attempt
-    from runner.history import Step as Step
-    from runner.jobs import Jobs as Jobs
-    from runner.pools import Pool as Pool
-    from runner.progress import Progress as Progress
-    from runner.progress import printable as printable
-    from runner.records import JobError as JobError
-    from runner.records import JobRecord as JobRecord
-    from runner.records import QueueStats as QueueStats
-    from runner.records import Realm as Realm
-    from runner.records import Reason as Reason
-    from runner.records import RetryPolicy as RetryPolicy
-    from runner.records import Status as Status
-    from runner.reports import Reports as Reports
-    from runner.rules import Cron as Cron
-    from runner.rules import ScheduleRecord as ScheduleRecord
-    from runner.summaries import RUN_TIME_BUCKETS_MS as RUN_TIME_BUCKETS_MS
-    from runner.summaries import Activity as Activity
-    from runner.summaries import BatchSummary as BatchSummary
-    from runner.summaries import ErrorGroup as ErrorGroup
-    from runner.summaries import Overview as Overview
-    from runner.summaries import QueueSummary as QueueSummary
-    from runner.summaries import RunningJob as RunningJob
-    from runner.summaries import RunTotal as RunTotal
-    from runner.summaries import WorkerSummary as WorkerSummary
-    from runner.tasks import Task as Task
-    from runner.tasks import task as task
+    from runner.api.aio import AsyncBatch as AsyncBatch
+    from runner.api.aio import AsyncJobs as AsyncJobs
+    from runner.api.aio import AsyncWatch as AsyncWatch
+    from runner.api.batch import Batch as Batch
+    from runner.api.history import Attempt as Attempt
+    from runner.api.history import Step as Step
+    from runner.api.jobs import Jobs as Jobs
+    from runner.api.pools import Pool as Pool
+    from runner.api.progress import Progress as Progress
+    from runner.api.progress import printable as printable
+    from runner.api.reports import Reports as Reports
+    from runner.api.watch import Watch as Watch
+    from runner.execution.context import AsyncContext as AsyncContext
+    from runner.execution.context import Context as Context
+    from runner.model.errors import BatchNotFound as BatchNotFound
+    from runner.model.errors import Conflict as Conflict
+    from runner.model.errors import EntryError as EntryError
+    from runner.model.errors import InvalidValue as InvalidValue
+    from runner.model.errors import JobFailed as JobFailed
+    from runner.model.errors import JobNotFound as JobNotFound
+    from runner.model.errors import LeaseLost as LeaseLost
+    from runner.model.errors import NonRetryableJobError as NonRetryableJobError
+    from runner.model.errors import PoolError as PoolError
+    from runner.model.errors import RunnerError as RunnerError
+    from runner.model.errors import SignalTimeout as SignalTimeout
+    from runner.model.errors import StoreError as StoreError
+    from runner.model.errors import StoreUnavailable as StoreUnavailable
+    from runner.model.records import JobError as JobError
+    from runner.model.records import JobRecord as JobRecord
+    from runner.model.records import QueueStats as QueueStats
+    from runner.model.records import Realm as Realm
+    from runner.model.records import Reason as Reason
+    from runner.model.records import RetryPolicy as RetryPolicy
+    from runner.model.records import Status as Status
+    from runner.model.schedules.rules import Cron as Cron
+    from runner.model.schedules.rules import ScheduleRecord as ScheduleRecord
+    from runner.model.summaries import RUN_TIME_BUCKETS_MS as RUN_TIME_BUCKETS_MS
+    from runner.model.summaries import Activity as Activity
+    from runner.model.summaries import BatchSummary as BatchSummary
+    from runner.model.summaries import ErrorGroup as ErrorGroup
+    from runner.model.summaries import Overview as Overview
+    from runner.model.summaries import QueueSummary as QueueSummary
+    from runner.model.summaries import RunningJob as RunningJob
+    from runner.model.summaries import RunTotal as RunTotal
+    from runner.model.summaries import WorkerSummary as WorkerSummary
+    from runner.model.tasks import Task as Task
+    from runner.model.tasks import task as task
+    from runner.model.units import duration_ms as duration_ms
+    from runner.model.units import format_duration as format_duration
+    from runner.model.units import format_relative as format_relative
+    from runner.model.units import format_size as format_size
+    from runner.model.units import size_bytes as size_bytes
+    from runner.model.values import check_value as check_value
+    from runner.model.values import parse_json as parse_json
+    from runner.model.values import to_json as to_json
     from runner.testing.foreground import call as call
-    from runner.units import duration_ms as duration_ms
-    from runner.units import format_duration as format_duration
-    from runner.units import format_relative as format_relative
-    from runner.units import format_size as format_size
-    from runner.units import size_bytes as size_bytes
-    from runner.values import check_value as check_value
-    from runner.values import parse_json as parse_json
-    from runner.values import to_json as to_json
-    from runner.watch import Watch as Watch
 else:
     __all__ = list(_HOMES)
 

@@ -12,7 +12,7 @@ from tests.support import ROOT, require, write
 
 UNFENCED = """
     from bench.soak import supervisor
-    from runner.store import leases, settling
+    from runner.store.transitions import leases, settling
 
     def settle(tx, runs, fenced=settling.settle):
         sql = "SELECT id, claimed_by, runs FROM jobs WHERE id = :id FOR UPDATE"

@@ -6,15 +6,15 @@ import logging
 from bisect import bisect_left
 from typing import Any
 
-from runner import outcomes, values
-from runner.progress import printable
-from runner.records import job_error
-from runner.service.runs import Run
-from runner.store import activity, states
-from runner.store.settling import Finished
+from runner.api.progress import printable
+from runner.model import outcomes, states, values
+from runner.model.records import job_error
+from runner.model.summaries import RUN_TIME_BUCKETS_MS
+from runner.model.units import format_duration
+from runner.service.executors.runs import Run
+from runner.store.queries import activity
+from runner.store.transitions.settling import Finished
 from runner.store.tx import Row, Tx
-from runner.summaries import RUN_TIME_BUCKETS_MS
-from runner.units import format_duration
 
 logger = logging.getLogger("runner")
 _BOUNDS = (*RUN_TIME_BUCKETS_MS, 0)

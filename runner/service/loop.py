@@ -15,16 +15,17 @@ from collections import deque
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from runner.errors import StoreError
+from runner.model.errors import StoreError
+from runner.model.units import format_duration
 from runner.service import events
-from runner.service.runs import Executor
+from runner.service.executors.runs import Executor
 from runner.service.worker import Worker
-from runner.store import chores, ops
+from runner.store import ops
 from runner.store.database import Database, Ear
-from runner.units import format_duration
+from runner.store.transitions import chores
 
 if TYPE_CHECKING:
-    from runner.service.local import LocalHome
+    from runner.service.backends.local import LocalHome
 
 # How long one step may wait for the store before the loop attends to its processes again.
 _PATIENCE = 0.1

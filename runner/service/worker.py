@@ -9,12 +9,13 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any
 
-from runner import outcomes, values
+from runner.model import outcomes, states, values
 from runner.service import events
-from runner.service.runs import Executor, Run
-from runner.store import checkpoints, claiming, leases, logs, ops, scheduling, settling, states
+from runner.service.executors.runs import Executor, Run
+from runner.store import ops
 from runner.store.database import PATIENCE, Database
-from runner.store.settling import Finished
+from runner.store.transitions import checkpoints, claiming, leases, logs, scheduling, settling
+from runner.store.transitions.settling import Finished
 from runner.store.tx import Opening, Row, Tx
 
 

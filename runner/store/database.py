@@ -10,14 +10,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Concatenate, Protocol
 
-from runner.errors import LeaseLost, StoreError, StoreUnavailable
-from runner.store import leases, ops, pushing, schema
+from runner.model.errors import LeaseLost, StoreError, StoreUnavailable
+from runner.model.units import format_duration
+from runner.store import ops, schema
 from runner.store.grouping import Group
 from runner.store.location import Location
 from runner.store.ops import P, R
 from runner.store.presence import Presence
+from runner.store.transitions import leases, pushing
 from runner.store.tx import Opening, Row, Tx
-from runner.units import format_duration
 
 # How long a call waits for a store that something else has locked.
 PATIENCE = 60.0
@@ -179,13 +180,13 @@ class Fenced:
 def connect(location: Location, clock: Clock | None, create: bool) -> Database:
     if location.is_postgres:
         try:
-            from runner.store.postgres import Postgres
+            from runner.store.adapters.postgres import Postgres
         except ImportError:
             raise StoreError(
                 "PostgreSQL needs psycopg: install runner-jobs with its [postgres] extra"
             ) from None
         return Postgres(location, clock, create)
-    from runner.store.sqlite import SQLite
+    from runner.store.adapters.sqlite import SQLite
 
     return SQLite(location, clock, create)
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable
 
-from runner.errors import StoreError
+from runner.model.errors import StoreError
 from runner.store.tx import Row
 
 

@@ -6,7 +6,7 @@ import os
 import re
 import zlib
 
-from runner.units import shown
+from runner.model.units import shown
 
 DEFAULT = ".runner/jobs.db"
 

@@ -4,7 +4,7 @@ A store's format is the number of migrations applied to it. A released migration
 Checks and index predicates avoid IN, for which SQLite builds a table at each statement.
 """
 
-from runner.store.states import ASIDE
+from runner.model.states import ASIDE
 
 _FORMAT_1 = f"""
 CREATE TABLE jobs (

@@ -11,7 +11,8 @@ from __future__ import annotations
 import functools
 from typing import TYPE_CHECKING, Any
 
-from runner.store import ops, states
+from runner.model import states
+from runner.store import ops
 
 if TYPE_CHECKING:
     from runner.store.database import Database

@@ -2,9 +2,10 @@
 
 from datetime import UTC, datetime
 
-from runner import units
-from runner.store import claiming, ops
+from runner.model import units
+from runner.store import ops
 from runner.store.database import Database
+from runner.store.transitions import claiming
 
 
 class ManualClock:

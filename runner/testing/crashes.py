@@ -13,8 +13,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from runner import probe, units, values
-from runner.progress import Progress
+from runner.api.progress import Progress
+from runner.child import probe
+from runner.model import units, values
 from runner.testing.report import CrashReport, CrashTestFailed, Failure, Outcome
 from runner.testing.rig import Rig, Subject
 from runner_pool.cpus import usable_cpus

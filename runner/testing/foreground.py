@@ -9,11 +9,11 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from runner import entries
-from runner.errors import EntryError
-from runner.jobs import Jobs
-from runner.records import JobRecord
-from runner.service.local import LocalHome
+from runner.api.jobs import Jobs
+from runner.execution import entries
+from runner.model.errors import EntryError
+from runner.model.records import JobRecord
+from runner.service.backends.local import LocalHome
 from runner.testing.clock import ManualClock, skip_to_next_timer
 
 

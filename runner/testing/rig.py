@@ -12,12 +12,15 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from runner import entries, probe, units
-from runner.jobs import Jobs
-from runner.pools import Pool, pool_options
-from runner.records import Realm
-from runner.service.local import LocalHome
-from runner.store import chores, states, tallies
+from runner.api.jobs import Jobs
+from runner.api.pools import Pool, pool_options
+from runner.child import probe
+from runner.execution import entries
+from runner.model import states, units
+from runner.model.records import Realm
+from runner.service.backends.local import LocalHome
+from runner.store.queries import tallies
+from runner.store.transitions import chores
 from runner.testing.clock import ManualClock, skip_to_next_timer
 from runner.testing.foreground import only_task
 from runner.testing.report import Outcome

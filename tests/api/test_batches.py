@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from runner import BatchNotFound, JobFailed, JobNotFound, Jobs, task
-from runner import batch as batches
+from runner.api import batch as batches
 from tests.api.common import echo, halve
 
 

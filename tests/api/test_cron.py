@@ -7,8 +7,9 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from runner import Cron, cron
-from runner.calendar import Cadence
+from runner import Cron
+from runner.model.schedules import cron
+from runner.model.schedules.calendar import Cadence
 
 CASES = [json.loads(line) for line in Path(__file__).with_name("cron-cases.jsonl").read_text().splitlines()]
 CHANGES = [

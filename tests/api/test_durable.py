@@ -212,7 +212,7 @@ def test_children_are_pruned_only_with_a_parent_that_could_be_retried(manual):
 
 
 def test_a_park_that_holds_a_lock_does_not_wait_for_ever(manual, monkeypatch):
-    monkeypatch.setattr("runner.context._LONGEST_HOLD", 0.01)
+    monkeypatch.setattr("runner.execution.context._LONGEST_HOLD", 0.01)
 
     @task(durable=True)
     async def locked(input, ctx):

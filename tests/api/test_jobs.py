@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 from runner import Conflict, JobNotFound, Jobs, QueueStats, RetryPolicy, task
-from runner.store import claiming
+from runner.store.transitions import claiming
 from tests.api.common import echo, fail, halve, run, statuses
 
 

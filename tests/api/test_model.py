@@ -13,8 +13,11 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from runner import Conflict, options, outcomes
-from runner.store import claiming, leases, ops, settling, tallies
+from runner import Conflict
+from runner.model import options, outcomes
+from runner.store import ops
+from runner.store.queries import tallies
+from runner.store.transitions import claiming, leases, settling
 from tests.api.common import query
 
 LEASE, BACK_OFF, PICK = 1000, 700, st.integers(0, 99)

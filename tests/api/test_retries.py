@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from runner import Jobs, NonRetryableJobError, RetryPolicy, options, task
+from runner import Jobs, NonRetryableJobError, RetryPolicy, task
+from runner.model import options
 from tests.api.common import fail, halve, run
 
 

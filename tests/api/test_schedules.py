@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from runner import Cron, Jobs, task
-from runner.store import scheduling
+from runner.store.transitions import scheduling
 from tests.api.common import echo, fail
 from tests.support import until
 

@@ -11,7 +11,9 @@ from pathlib import Path
 import pytest
 
 from runner import Jobs, StoreError, task
-from runner.store import queries, schema, sqlite
+from runner.store import schema
+from runner.store.adapters import sqlite
+from runner.store.queries import lookups
 from tests.api.common import echo, fail, query, run
 from tests.support import until
 
@@ -56,7 +58,7 @@ def test_a_read_only_folder_is_refused_untouched():
 
 
 def test_a_backlog_too_large_to_sort_is_listed_and_cancelled_alike(manual, monkeypatch):
-    monkeypatch.setattr(queries, "_TOO_MANY_TO_SORT", 1)
+    monkeypatch.setattr(lookups, "_TOO_MANY_TO_SORT", 1)
     manual.cancel(manual.push(echo).id)
     manual.map(echo, range(3))
     assert [job.input for job in manual.list(status="pending")] == [2, 1, 0]

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from runner import Jobs, format_duration, format_size, units
+from runner import Jobs, format_duration, format_size
+from runner.model import units
 
 MS = {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000}
 BYTES = {"KB": 1 << 10, "MB": 1 << 20, "GB": 1 << 30}

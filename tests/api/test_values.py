@@ -12,7 +12,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from runner import InvalidValue, check_value, parse_json, task, to_json, values
+from runner import InvalidValue, check_value, parse_json, task, to_json
+from runner.model import values
 from tests.api.common import echo, fail, run
 
 AWKWARD = {

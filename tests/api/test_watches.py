@@ -49,7 +49,7 @@ def test_a_watch_that_cannot_read_harms_no_push(client, caplog):
 
 
 def test_a_slow_callback_gets_merged_changes_and_then_the_latest(monkeypatch):
-    monkeypatch.setattr("runner.watch._BACKLOG", 2)
+    monkeypatch.setattr("runner.api.watch._BACKLOG", 2)
     seen, release = [], threading.Event()
 
     def slow(stats):

@@ -19,7 +19,7 @@ HEAVY = {
         "msgspec",
     ),
     *("pickle", "psutil", "random", "socket", "sqlite3", "subprocess", "tempfile", "threading", "traceback"),
-    *("runner.jobs", "runner.service", "runner.store", "runner.testing"),
+    *("runner.api.jobs", "runner.service", "runner.store", "runner.testing"),
 }
 
 
@@ -34,11 +34,12 @@ def test_importing_task_loads_almost_nothing():
     ours = {name for name in added if name.startswith("runner")}
     assert ours <= {
         "runner",
-        "runner.errors",
-        "runner.options",
-        "runner.tasks",
-        "runner.units",
-        "runner.values",
+        "runner.model",
+        "runner.model.errors",
+        "runner.model.options",
+        "runner.model.tasks",
+        "runner.model.units",
+        "runner.model.values",
     }
 
 

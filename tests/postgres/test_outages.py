@@ -8,7 +8,7 @@ import psycopg
 import pytest
 
 from runner import StoreUnavailable
-from runner.store import pipeline
+from runner.store.adapters import pipeline
 from tests.postgres.entry import held, quick, runs
 from tests.support import until
 

@@ -3,7 +3,7 @@ import threading
 import psycopg
 
 from runner import Jobs, task
-from runner.store import vacuum
+from runner.store.adapters import vacuum
 from tests.support import until
 
 

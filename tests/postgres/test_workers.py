@@ -8,7 +8,7 @@ import psycopg
 import pytest
 
 from bench import servers
-from runner.store import chores
+from runner.store.transitions import chores
 from tests.postgres.entry import fan, quick, runs
 from tests.support import alive, require, until
 

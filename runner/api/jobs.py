@@ -1,0 +1,382 @@
+"""`Jobs`: the handle on a store. It checks arguments and shapes results; the work is done elsewhere."""
+
+from __future__ import annotations
+
+import builtins
+import os
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, Self, Unpack
+
+from runner.api.selection import Filters, change_all, filters_of, job_number
+from runner.model import options, states, submissions, units, values
+from runner.model.errors import JobNotFound
+from runner.model.options import MapOptions
+from runner.model.records import JobRecord, QueueStats, Realm, job_record, queue_stats
+from runner.model.tasks import AnyTask, checked, name_of
+from runner.service.backends.base import Home
+from runner.service.rpc import supervised
+from runner.store.location import Location
+from runner.store.queries import lookups, tallies
+from runner.store.transitions import control
+
+if TYPE_CHECKING:
+    from datetime import datetime
+    from subprocess import Popen
+
+    from runner.api.batch import Batch
+    from runner.api.history import Attempt
+    from runner.api.pools import EntryName, Pool
+    from runner.api.reports import Reports
+    from runner.api.watch import Watch
+    from runner.model.schedules.rules import ScheduleRecord
+    from runner.service.executors.inline import Awaiter
+    from runner.store.database import Clock
+
+
+class Jobs:
+    """Get one from `Jobs.open`. It is safe across threads and across a fork."""
+
+    def __init__(self, home: Home) -> None:
+        self._home, self._store = home, home.store
+        self._awaiter: Awaiter | None = None
+
+    @classmethod
+    def open(
+        cls,
+        path: str | os.PathLike[str] | None = None,
+        *,
+        tasks: Iterable[AnyTask] = (),
+        concurrency: int = 1,
+        lease_ms: units.Milliseconds = 30_000,
+        poll_interval_ms: units.Milliseconds = 1000,
+        close_timeout: units.Duration = "25s",
+        retry: options.Retry | None = None,
+        service: bool = True,
+        clock: Clock | None = None,
+        scheduler: bool = True,
+        retain: units.Duration | None = None,
+        create: bool = True,
+    ) -> Self:
+        """Opens a SQLite file or a postgresql:// URL: by default $RUNNER_DB, else .runner/jobs.db."""
+        concurrency = units.count(concurrency, "concurrency")
+        listed = checked(tasks)
+        home: Home
+        if supervised.SOCKET in os.environ and (
+            path is None or Location(path).identity == os.environ.get(supervised.STORE)
+        ):
+            from runner.service.rpc.client import ClientHome
+
+            home = ClientHome()
+        else:
+            from runner.service.backends.local import LocalHome, Settings
+
+            settings = Settings(
+                lease_ms=units.duration_ms(lease_ms, "lease_ms", bare=True, positive=True),
+                poll_ms=units.duration_ms(poll_interval_ms, "poll_interval_ms", bare=True, positive=True),
+                grace_ms=units.duration_ms(close_timeout, "close_timeout"),
+                defaults=options.layer(retry),
+                scheduler=scheduler,
+                retain_ms=None if retain is None else units.duration_ms(retain, "retain"),
+            )
+            home = LocalHome(Location(path), settings, clock, create)
+            if service:
+                home.start()
+        jobs = cls(home)
+        try:
+            if listed:
+                jobs.process(listed, concurrency=concurrency)
+        except BaseException:
+            jobs.stop()
+            raise
+        return jobs
+
+    @property
+    def location(self) -> str:
+        """The store's path, or its URL without the password."""
+        return self._home.name
+
+    def push(
+        self,
+        task: str | AnyTask,
+        input: Any = None,
+        *,
+        queue: str = "default",
+        delay: units.Milliseconds | datetime | None = None,
+        priority: int = 0,
+        key: str | None = None,
+        retry: options.Retry | None = None,
+        max_attempts: int | None = None,
+        timeout_ms: units.Milliseconds | None = None,
+        memory: units.Size | None = None,
+        connection: Any = None,
+    ) -> JobRecord:
+        """Returns the job once it is on disk, or the active job that holds `key` in this queue.
+
+        With a psycopg `connection`, the job commits or rolls back with that connection's transaction.
+        """
+        job = submissions.new_job(
+            self._home, task, queue, delay, priority, retry, max_attempts, timeout_ms, memory
+        )
+        job["input"] = values.encode(input, "input")
+        if key is not None:
+            job.update(submissions.keyed(queue, key))
+        return job_record(
+            self._store.push(job) if connection is None else self._home.push_through(connection, job)
+        )
+
+    def map(
+        self,
+        task: str | AnyTask,
+        inputs: Iterable[Any],
+        *,
+        batch: str | None = None,
+        **options: Unpack[MapOptions],
+    ) -> Batch:
+        """Pushes a job for each input. Into a named batch, it adds only those that the batch lacks."""
+        from runner.api.batch import submit
+
+        return submit(self, submissions.mapped(self._home, task, inputs, options), inputs, batch)
+
+    def batch(self, name: str) -> Batch:
+        """Raises `BatchNotFound` if there is none."""
+        from runner.api.batch import find
+
+        return find(self, name)
+
+    def get(self, id: str) -> JobRecord | None:
+        row = self._store.run(lookups.get, job_number(id))
+        return None if row is None else job_record(row)
+
+    def list(
+        self, *, limit: int = 100, offset: int = 0, **filters: Unpack[Filters]
+    ) -> builtins.list[JobRecord]:
+        """Newest first."""
+        window = units.count(limit, "limit"), units.count(offset, "offset", 0)
+        return [
+            job_record(row) for row in self._store.run(lookups.newest, filters_of(filters), *window, True)
+        ]
+
+    def wait(self, id: str, *, timeout_ms: units.Milliseconds | None = None) -> JobRecord:
+        """The job, at any terminal status."""
+        return self._home.wait_for(lambda: self._finished(id), timeout_ms, f"job {id}")
+
+    def cancel(self, id: str, *, kill: bool = False) -> bool:
+        """True if the job was active. Unless `kill`, a running job runs on and its outcome is dropped."""
+        return bool(self._store.run(control.cancel, [job_number(id)], bool(kill)))
+
+    def cancel_all(self, *, kill: bool = False, **filters: Unpack[Filters]) -> int:
+        """Cancels the active jobs that match, and returns how many."""
+        # Running jobs last, or their slots would fill with jobs that are about to be cancelled.
+        # That pass takes every state at once, so no job escapes by moving from one to another.
+        passes = [[state for state in states.ACTIVE if state != states.RUNNING], states.ACTIVE]
+        if kill:
+            passes.insert(0, [states.CANCELLED])  # those that an earlier cancel left running
+        return sum(change_all(self._store, filters, among, control.cancel, bool(kill)) for among in passes)
+
+    def retry(
+        self,
+        id: str,
+        *,
+        max_attempts: int | None = None,
+        timeout_ms: units.Milliseconds | None = None,
+        memory: units.Size | None = None,
+    ) -> bool:
+        """Puts a `dead`, `error` or `cancelled` job back, with any new limits."""
+        limits = options.layer(None, max_attempts, timeout_ms, memory)
+        return bool(self._store.run(control.retry, [job_number(id)], limits, True))
+
+    def retry_all(
+        self,
+        *,
+        max_attempts: int | None = None,
+        timeout_ms: units.Milliseconds | None = None,
+        memory: units.Size | None = None,
+        **filters: Unpack[Filters],
+    ) -> int:
+        """Retries the jobs that match, but for any whose key is taken, and returns how many."""
+        limits = options.layer(None, max_attempts, timeout_ms, memory)
+        return change_all(self._store, filters, states.UNSUCCESSFUL, control.retry, limits, False)
+
+    def signal(self, id: str, name: str, payload: Any = None) -> None:
+        """Gives `payload` to the job's next `ctx.wait_for_signal(name)`."""
+        text = values.encode(payload, "payload")
+        self._store.run(control.signal, job_number(id, required=True), units.name(name, "signal name"), text)
+
+    def job(self, id: str) -> Watch[JobRecord | None]:
+        from runner.api.watch import Watch
+
+        return Watch(self._home, lambda: self.get(id), job_number(id))
+
+    def stats(self, queue: str | None = None) -> Watch[QueueStats]:
+        from runner.api.watch import Watch
+
+        filters = filters_of({"queue": queue})
+        return Watch(self._home, lambda: queue_stats(self._store.run(tallies.count, filters)), None)
+
+    def attempts(self, id: str) -> builtins.list[Attempt]:
+        """Every run of the job, oldest first."""
+        from runner.api import history
+
+        return history.attempts(self._store, id)
+
+    def logs(self, id: str, attempt: int | None = None) -> str:
+        """What a pool attempt wrote: by default the latest that wrote anything."""
+        from runner.api import history
+
+        return history.text_of(self._store, id, attempt)
+
+    @property
+    def reports(self) -> Reports:
+        """The queries behind `runner status`, `runner errors` and the dashboard."""
+        from runner.api.reports import Reports
+
+        return Reports(self._store, self.location)
+
+    def schedule(
+        self,
+        name: str,
+        task: str | AnyTask,
+        input: Any = None,
+        *,
+        cron: str | None = None,
+        every: units.Duration | None = None,
+        timezone: str = "UTC",
+        queue: str = "default",
+        overlap: str = "skip",
+        catchup: str = "skip",
+        retry: options.Retry | None = None,
+        max_attempts: int | None = None,
+        priority: int = 0,
+        timeout_ms: units.Milliseconds | None = None,
+        enabled: bool = True,
+    ) -> ScheduleRecord:
+        """Creates or replaces a schedule. With the same cadence as before, its next run stays."""
+        from runner.model.schedules import rules
+        from runner.store.transitions import scheduling
+
+        rule = rules.rule(
+            name, name_of(task), input, cron=cron, every=every, timezone=timezone, queue=queue,
+            overlap=overlap, catchup=catchup, retry=retry, max_attempts=max_attempts,
+            priority=priority, timeout_ms=timeout_ms, enabled=enabled,
+        )  # fmt: skip
+        return rules.schedule_record(self._store.run(scheduling.declare, rule))
+
+    def unschedule(self, name: str) -> bool:
+        from runner.store.transitions import scheduling
+
+        return self._store.run(scheduling.remove, units.name(name, "schedule name"))
+
+    def schedules(self) -> builtins.list[ScheduleRecord]:
+        from runner.model.schedules import rules
+        from runner.store.transitions import scheduling
+
+        return [rules.schedule_record(row) for row in self._store.run(scheduling.every)]
+
+    def process(
+        self, tasks: Iterable[AnyTask], *, concurrency: int = 1, queues: Iterable[str] | None = None
+    ) -> None:
+        """Runs these tasks on threads of this process, from now on."""
+        from runner.api.pools import queue_names
+
+        self._home.process(tasks, units.count(concurrency, "concurrency"), queue_names(queues), self._awaiter)
+
+    def workers(
+        self,
+        entry: EntryName | Sequence[EntryName] | None = None,
+        *,
+        tasks: Iterable[AnyTask] = (),
+        size: int | None = None,
+        queues: Iterable[str] | None = None,
+        realm: Realm | None = None,
+        reuse: int = 1,
+        start: str | None = None,
+        memory: units.Size | None = None,
+        unknown: str = "wait",
+        batch: str | None = None,
+        halt_after: int | None = None,
+        chaos: float = 0,
+        seed: int | None = None,
+    ) -> Pool:
+        """Starts a pool that runs each job in a fresh process, and returns when it is ready."""
+        from runner.api.pools import Pool, pool_options
+
+        chosen = pool_options(
+            entry, tasks, realm, size=size, queues=queues, reuse=reuse, start=start, memory=memory,
+            unknown=unknown, batch=batch, halt_after=halt_after, chaos=chaos, seed=seed,
+        )  # fmt: skip
+        return Pool(self._home.workers(chosen))
+
+    @property
+    def pools(self) -> builtins.list[Pool]:
+        """The pools that this handle's service has started, for itself or for an app."""
+        from runner.api.pools import Pool
+
+        return [Pool(each) for each in self._home.pools]
+
+    def launch(self, *arguments: str) -> Popen[bytes]:
+        """Starts `python *arguments` as an app whose `Jobs.open()` is a client of this service."""
+        return self._home.launch(builtins.list(arguments))
+
+    def pause(self, queue: str) -> None:
+        """No worker claims from the queue until `resume`. Running jobs finish."""
+        self._store.run(control.pause, units.name(queue, "queue name"))
+
+    def resume(self, queue: str) -> None:
+        self._store.run(control.resume, units.name(queue, "queue name"))
+
+    def prune(self, older_than: units.Duration) -> int:
+        """Deletes the jobs that finished at least this long ago, and returns how many."""
+        from runner.service.upkeep import prune
+
+        return sum(prune(self._store, units.duration_ms(older_than, "older_than")))
+
+    def backup(self, path: str | os.PathLike[str]) -> None:
+        """Copies a SQLite store, as of one moment, to a new file. Workers may be busy meanwhile."""
+        from runner.service.upkeep import backup
+
+        backup(self._store, os.path.abspath(path))
+
+    def tick(self, now: datetime | None = None) -> builtins.list[JobRecord]:
+        """Fires the schedules that are due, and returns the jobs that it pushed."""
+        return [
+            job_record(row) for row in self._home.tick(None if now is None else units.instant_ms(now, "now"))
+        ]
+
+    def poll(self) -> int:
+        """Recovers expired leases, runs all due jobs in this thread, and counts the attempts."""
+        return self._home.poll()
+
+    def check(self) -> None:
+        """Raises the cause if the service, or one of its pools, has stopped by itself."""
+        self._home.check()
+
+    def drain(self, grace: units.Duration | None = None) -> None:
+        """Stops claiming, and ends what still runs after `grace`. Returns at once, so signal-safe."""
+        self._home.drain(None if grace is None else units.duration_ms(grace, "grace"))
+
+    def stop(self) -> None:
+        """Drains for `close_timeout`, then closes. Ctrl-C cuts the wait short."""
+        self._home.stop()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def __reduce__(self) -> Any:
+        # A task that is shipped to a pool may refer to its script's handle. There it is a client.
+        return _client, ()
+
+    def _finished(self, id: str) -> JobRecord | None:
+        state = self._store.run(lookups.state_of, job_number(id))
+        if state is None:
+            raise JobNotFound(f"there is no job {units.shown(id)}")
+        job = self.get(id) if state in states.TERMINAL else None
+        return job if job and job.status.terminal else None
+
+
+def _client() -> Jobs:
+    if supervised.SOCKET not in os.environ:
+        raise TypeError("a Jobs handle cannot be sent to this process; call Jobs.open() in it")
+    return Jobs.open()

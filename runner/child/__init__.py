@@ -1,0 +1,1 @@
+"""runner's side of a pool's processes."""

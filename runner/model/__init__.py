@@ -1,0 +1,1 @@
+"""Plain values, and the checks on them. No I/O."""

@@ -1,0 +1,1 @@
+"""Cron's grammar, fire times, and schedules as users declare them."""

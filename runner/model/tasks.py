@@ -1,0 +1,151 @@
+"""The `task` decorator. Every job's process holds this module, so it imports little."""
+
+from __future__ import annotations
+
+import functools
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, overload
+
+from runner.model import options, units
+
+if TYPE_CHECKING:
+    from runner.model.schedules.rules import Cron
+
+P = ParamSpec("P")
+R = TypeVar("R", covariant=True)
+T = TypeVar("T")
+_CO_VARARGS, _CO_COROUTINE, _CO_GENERATORS = 0x04, 0x80, 0x220
+
+
+class Task(Generic[P, R]):
+    """A function that jobs can name. Calling it runs the function."""
+
+    def __init__(
+        self,
+        function: Callable[P, R],
+        *,
+        name: str | None = None,
+        children: Iterable[Task[..., Any]] = (),
+        schema: type | None = None,
+        timeout_ms: units.Milliseconds | None = None,
+        memory: units.Size | None = None,
+        max_attempts: int | None = None,
+        retry: options.Retry | options.RetryFunction | None = None,
+        cron: str | Cron | Sequence[str | Cron] | None = None,
+        durable: bool = False,
+    ) -> None:
+        if not callable(function):
+            raise ValueError(
+                f"@task needs a function, not {units.shown(function)}; for a name, write name=..."
+            )
+        functools.update_wrapper(self, function, updated=())
+        self.function = function
+        self.name = units.name(getattr(function, "__name__", "") if name is None else name, "task name")
+        self.children = checked(children)
+        self.schema, self.durable = schema, bool(durable)
+        self.retry_function = retry if callable(retry) else None
+        self.options = options.layer(None if callable(retry) else retry, max_attempts, timeout_ms, memory)
+        self.arity, self.is_async = _shape(function, self.name)
+        self.rules: list[dict[str, Any]] = []
+        if cron is not None:
+            from runner.model.schedules.rules import declared_on
+
+            self.rules = declared_on(self.name, cron)
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        return self.function(*args, **kwargs)
+
+    def __repr__(self) -> str:
+        return f"<task {self.name}>"
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        # By name where another process could import it, as for a function.
+        name = getattr(self, "__qualname__", "")
+        if self.__module__ != "__main__" and getattr(sys.modules.get(self.__module__), name, None) is self:
+            return name
+        return super().__reduce_ex__(protocol)
+
+    def describe(self) -> dict[str, Any]:
+        """All that a supervisor, which never sees the function, needs to know."""
+        return {
+            "options": self.options,
+            "durable": self.durable,
+            "rules": self.rules,
+            "sees_job": self.arity == 2 or self.retry_function is not None,
+        }
+
+
+AnyTask = Task[..., Any]
+
+
+@overload
+def task(function: Callable[P, T], /) -> Task[P, T]: ...
+@overload
+def task(
+    *,
+    name: str | None = None,
+    children: Iterable[AnyTask] = (),
+    schema: type | None = None,
+    timeout_ms: units.Milliseconds | None = None,
+    memory: units.Size | None = None,
+    max_attempts: int | None = None,
+    retry: options.Retry | options.RetryFunction | None = None,
+    cron: str | Cron | Sequence[str | Cron] | None = None,
+    durable: bool = False,
+) -> Callable[[Callable[P, T]], Task[P, T]]: ...
+def task(function: Any = None, /, **settings: Any) -> Any:
+    """Makes a task of a function that takes `()`, `(input)` or `(input, ctx)`."""
+    return functools.partial(Task, **settings) if function is None else Task(function, **settings)
+
+
+def name_of(task: str | AnyTask) -> str:
+    return task.name if isinstance(task, Task) else units.name(task, "task name")
+
+
+def register(tasks: Iterable[AnyTask], known: dict[str, AnyTask] | None = None) -> dict[str, AnyTask]:
+    """The tasks and their descendants by name, checked against one another and against `known`."""
+    found: dict[str, AnyTask] = {}
+    waiting = list(checked(tasks))
+    for each in waiting:
+        other = found.get(each.name) or (known or {}).get(each.name) or each
+        if other is not each:
+            raise ValueError(
+                f"two different tasks are named {each.name!r}, in {other.__module__} and {each.__module__}"
+            )
+        if each.name not in found:
+            found[each.name] = each
+            waiting.extend(each.children)
+    return found
+
+
+def checked(tasks: Any) -> tuple[AnyTask, ...]:
+    listed = (tasks,) if callable(tasks) or isinstance(tasks, str) else tuple(tasks)
+    for each in listed:
+        if not isinstance(each, Task):
+            raise ValueError(f"{units.shown(each)} is not a task; decorate the function with @task")
+    return listed
+
+
+def _shape(function: Any, name: str) -> tuple[int, bool]:
+    """How many of (input, ctx) the function takes, and whether it is async."""
+    if type(function) is type(_shape) and not hasattr(function, "__wrapped__"):
+        code = function.__code__  # importing inspect would slow every fork
+        if code.co_flags & _CO_GENERATORS:
+            raise ValueError(f"task {name} is a generator; return a list instead")
+        names, is_async = code.co_varnames[: code.co_argcount], bool(code.co_flags & _CO_COROUTINE)
+        required, open_ended = len(names) - len(function.__defaults__ or ()), code.co_flags & _CO_VARARGS
+    else:
+        import inspect
+
+        every = inspect.signature(function).parameters.values()
+        positional = [p for p in every if p.kind <= p.POSITIONAL_OR_KEYWORD]
+        names, required = tuple(p.name for p in positional), sum(p.default is p.empty for p in positional)
+        open_ended = any(p.kind is p.VAR_POSITIONAL for p in every)
+        is_async = inspect.iscoroutinefunction(inspect.unwrap(function))
+    if required > 2:
+        raise ValueError(f"task {name} must take (), (input) or (input, ctx), not ({', '.join(names)})")
+    # A second parameter with a default is the function's own, unless it is called ctx.
+    if required == 2 or names[1:2] == ("ctx",):
+        return 2, is_async
+    return int(bool(names or open_ended)), is_async

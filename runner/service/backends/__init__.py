@@ -1,0 +1,1 @@
+"""Where a handle's work is done."""

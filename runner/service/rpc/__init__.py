@@ -1,0 +1,1 @@
+"""Calls from a supervisor's processes to the supervisor."""

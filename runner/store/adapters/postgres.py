@@ -1,0 +1,279 @@
+"""The PostgreSQL adapter.
+
+Behind a pooler it keeps no state in the session, so transaction mode works. Every commit is
+synchronous: a claim that a server's crash undid would cost a running job its lease.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+import psycopg
+from psycopg import errors as pg
+from psycopg.conninfo import conninfo_to_dict
+from psycopg.rows import dict_row
+
+from runner.model.errors import StoreError, StoreUnavailable
+from runner.store import ops, schema
+from runner.store.adapters.pipeline import Pipeline
+from runner.store.adapters.statements import Statements, bound, for_all
+from runner.store.adapters.vacuum import Vacuum
+from runner.store.database import Busy, Clock, Database
+from runner.store.location import Location
+from runner.store.presence import Presence
+from runner.store.transitions import pushing
+from runner.store.tx import Opening, Row, Tx
+from runner_pool import scratch
+
+_WORDS = {
+    "SERIAL_KEY": "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
+    "BYTES": "BYTEA",
+    "COMPACT": "",
+    # With long names this would pass the limit on an index entry, and the failure could not be stored.
+    "(reason, error_site, task, batch, queue, state, id)": "(reason)",
+}
+_MIGRATION_LOCK = 0x524E5252
+_CHANNEL = "runner_hints"
+_NOTIFY = f"SELECT pg_notify('{_CHANNEL}', $1)"
+_DEFAULTS: dict[str, Any] = {
+    "connect_timeout": 5,
+    "tcp_user_timeout": 10_000,
+    "keepalives_idle": 5,
+    "keepalives_interval": 2,
+    "keepalives_count": 3,
+    "application_name": "runner",
+    "client_encoding": "utf8",
+}
+_NOW = "SELECT floor(extract(epoch FROM clock_timestamp()) * 1000)::bigint AS now"
+_SETTINGS = {
+    # A queue's statistics are always out of date, so the planner is held to the indexes.
+    **dict.fromkeys(
+        ("enable_seqscan", "enable_bitmapscan", "enable_hashjoin", "enable_mergejoin", "jit"), "off"
+    ),
+    "plan_cache_mode": "force_generic_plan",
+    "lock_timeout": "1s",
+    # Frees the row locks of a worker that is cut off or stopped in mid-transaction.
+    "idle_in_transaction_session_timeout": "15s",
+}
+# The parameter says whether they end with the transaction.
+_CONFIGURE = "SELECT " + ", ".join(
+    f"set_config('{name}', '{value}', $1)" for name, value in _SETTINGS.items()
+)
+_TUNING = [
+    "ALTER TABLE payloads ALTER body SET STORAGE EXTERNAL",  # compressing costs more than it saves
+    # Claims step over dead index entries until a vacuum, which by default waits for a fifth of the table.
+    """ALTER TABLE jobs SET (autovacuum_vacuum_scale_factor = 0.01, autovacuum_vacuum_threshold = 10000,
+                             vacuum_index_cleanup = true)""",
+    # Told that one batch or parent fills the table, the planner would look for any other by walking the ids.
+    *(
+        f"ALTER TABLE jobs ALTER {column} SET STATISTICS 0"
+        for column in ("batch", "parent_id", "schedule_id")
+    ),
+]
+_BEGIN_WRITE = "BEGIN ISOLATION LEVEL READ COMMITTED"
+_BEGIN_READ = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+
+
+class _Ear:
+    def __init__(self, connection: psycopg.Connection[Any]) -> None:
+        self._connection, self._fd = connection, connection.fileno()
+
+    def fileno(self) -> int:
+        return self._fd
+
+    def hear(self) -> str:
+        try:
+            self._connection.pgconn.consume_input()
+        except psycopg.Error:
+            raise EOFError from None
+        return "".join(note.extra.decode() for note in iter(self._connection.pgconn.notifies, None))
+
+    def close(self) -> None:
+        self._connection.close()
+
+
+class Postgres(Database):
+    errors = (psycopg.Error,)
+
+    def __init__(self, location: Location, clock: Clock | None, create: bool) -> None:
+        self._pipeline: Pipeline | None = None
+        self._pooled = self._writing = self._committing = False
+        try:
+            given = conninfo_to_dict(location.address)
+        except psycopg.Error:
+            raise ValueError(f"{location} is not a valid PostgreSQL URL") from None  # libpq would quote it
+        if "@" in f"{given.get('host', '')[1:]}{given.get('port', '')}{given.get('dbname', '')}":  # type: ignore[index]
+            raise ValueError(f"{location} is not a valid PostgreSQL URL: write @ as %40 and / as %2F")
+        self._params = {**_DEFAULTS, **given}
+        self._vacuum = Vacuum(lambda: psycopg.connect(autocommit=True, **self._params))
+        # The host's name keeps apart the machines that share a temporary folder.
+        folder = f"runner.{os.getuid()}.{os.uname().nodename}.{location.identity}"
+        self.presence = Presence(os.path.join(scratch.base(), folder))
+        super().__init__(location, clock)
+        try:
+            applied = self.transact(ops.READ, self._format)
+            if not self.check_format(applied):
+                if not (applied or create):
+                    raise StoreError(f"there is no store in {location}")
+                self.transact(ops.SYNC, self._migrate)
+        except BaseException:
+            self.close()
+            raise
+
+    def _format(self, tx: Tx) -> int:
+        tables = {
+            row["name"]
+            for row in tx.rows("SELECT tablename AS name FROM pg_tables WHERE schemaname = 'runner'")
+        }
+        if "store_format" in tables:
+            return int(tx.value("SELECT version FROM runner.store_format"))
+        if tables:
+            raise StoreError(f"the schema 'runner' in {self.location} belongs to another program")
+        return 0
+
+    def _migrate(self, tx: Tx) -> None:
+        tx.rows(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
+        applied = self._format(tx)
+        if self.check_format(applied):
+            return
+        if not tx.rows("SELECT 1 FROM pg_namespace WHERE nspname = 'runner'"):
+            tx.rows("CREATE SCHEMA runner")  # an administrator may have made it for us
+        script = [
+            "SET LOCAL search_path = runner",
+            "CREATE TABLE IF NOT EXISTS store_format AS SELECT 0 AS version",
+            *schema.statements(applied, _WORDS),
+            *_TUNING,
+            f"UPDATE store_format SET version = {len(schema.MIGRATIONS)}",
+        ]
+        for statement in script:
+            self._line.defer(statement)
+
+    @property
+    def _line(self) -> Pipeline:
+        assert self._pipeline
+        return self._pipeline
+
+    def _connect(self, setup: Callable[[Pipeline], object]) -> Pipeline:
+        connection = psycopg.connect(autocommit=True, **self._params)
+        try:
+            setup(pipeline := Pipeline(connection))
+        except BaseException:
+            connection.close()
+            raise
+        return pipeline
+
+    def _configure(self, pipeline: Pipeline) -> None:
+        # A pooler gives its clients a made-up process id.
+        pid = pipeline.ask("SELECT pg_backend_pid() AS pid")[0]["pid"]
+        self._pooled = pid != pipeline.connection.info.backend_pid
+        if not self._pooled:
+            pipeline.ask(_CONFIGURE, [False])
+            pipeline.prepares = True
+
+    def push(self, job: Row) -> Row:
+        # A key may be held by someone's open transaction, and a shared commit would wait with it.
+        return self.run(pushing.push, job) if "key_digest" in job else super().push(job)
+
+    def begin(self, mode: int, opening: Opening) -> tuple[int, dict[str, list[Row]]]:
+        self._writing, self._committing = bool(mode), False
+        reused = self._pipeline is not None
+        if self._pipeline is None:
+            self._pipeline = self._connect(self._configure)
+            self._statements = Statements(self._pipeline.ask, self._pipeline.defer)
+        self._pipeline.defer(_BEGIN_WRITE if mode else _BEGIN_READ)
+        if self._pooled:
+            self._pipeline.defer(_CONFIGURE, [True])
+        reads = [bound(*for_all(sql, params)) for sql, params in opening.items()]
+        try:
+            *answers, clock = self._pipeline.ask_all([*reads, (_NOW, ())])
+            return int(clock[0]["now"]), dict(zip(opening, answers, strict=True))
+        except psycopg.Error:
+            if not (reused and self._pipeline.connection.closed):
+                raise
+        self.disconnect()  # it broke while it was idle, so nothing is in doubt
+        return self.begin(mode, opening)
+
+    def commit(self, hints: str) -> None:
+        if hints:
+            self._line.defer(_NOTIFY, [hints])
+        self._committing = self._writing
+        self._line.ask("COMMIT")
+
+    def rollback(self) -> None:
+        if self._pipeline and not self._pipeline.roll_back():
+            self.disconnect()
+
+    def after_commit(self, tx: Tx, sync: bool) -> None:
+        with self._lock:
+            self._vacuum.count(len(tx.changed))  # the commit itself has synced and notified
+
+    def close(self) -> None:
+        super().close()
+        self._vacuum.stop()
+
+    def disconnect(self) -> None:
+        if self._pipeline:
+            self._pipeline.connection.close()
+            self._pipeline = None
+
+    def rows(self, sql: str, params: Row) -> list[Row]:
+        return self._statements.rows(sql, params)
+
+    def each(self, sql: str, params: list[Row]) -> list[Row]:
+        return self._statements.each(sql, params)
+
+    def explain(self, error: Exception) -> Exception:
+        if isinstance(
+            error, pg.DeadlockDetected | pg.LockNotAvailable | pg.SerializationFailure | pg.UniqueViolation
+        ):
+            return Busy("another transaction holds a lock")
+        cause = str(error).strip().partition("\n")[0].rpartition("failed: ")[2].removeprefix("FATAL:").strip()
+        cause = cause.removeprefix("ERROR:").strip()
+        # A value that cannot be sent costs the connection too, but waiting would not help.
+        lost = self._pipeline is None and not isinstance(error, psycopg.DataError)
+        if lost and self._committing:
+            cause += "; the last write may or may not have been stored"
+        passing = lost or isinstance(error, psycopg.OperationalError | pg.ReadOnlySqlTransaction)
+        passing &= not isinstance(error, pg.ProgramLimitExceeded)
+        if isinstance(error, pg.ReadOnlySqlTransaction):
+            with self._lock:
+                self.disconnect()  # after a failover the name may lead to the new primary
+        return (StoreUnavailable if passing else StoreError)(f"cannot use {self.location}: {cause}")
+
+    def listen(self) -> _Ear | None:
+        if self._pooled:
+            return None
+        try:
+            return _Ear(self._connect(lambda pipeline: pipeline.ask(f"LISTEN {_CHANNEL}")).connection)
+        except psycopg.Error:
+            return None  # a server with no connection to spare still serves by polling
+
+    def size(self) -> int:
+        sql = """SELECT sum(pg_total_relation_size(oid)) AS n FROM pg_class
+                 WHERE relnamespace = 'runner'::regnamespace AND relkind = 'r'"""
+        return int(self.rows(sql, {})[0]["n"])
+
+    def started_at(self) -> int:
+        return int(self.rows("SELECT extract(epoch FROM pg_postmaster_start_time()) * 1000 AS n", {})[0]["n"])
+
+    def backup(self, path: str) -> None:
+        raise ValueError("back up a PostgreSQL store with the server's own tool: pg_dump --schema=runner")
+
+
+def push_through(connection: Any, job: Row, clock: Clock | None) -> Row:
+    """Pushes inside the caller's own transaction, and changes none of its settings."""
+    if not isinstance(connection, psycopg.Connection):
+        raise ValueError(f"connection must be a psycopg.Connection, not {type(connection).__name__}")
+    if connection.autocommit and connection.info.transaction_status.name == "IDLE":
+        with connection.transaction():
+            return push_through(connection, job, clock)
+    with psycopg.RawCursor(connection, row_factory=dict_row) as cursor:
+        statements = Statements(lambda sql, values: cursor.execute(sql, values).fetchall(), cursor.execute)
+        now = clock.now_ms() if clock else statements.rows(_NOW, {})[0]["now"]
+        tx = Tx(statements, now, {})  # type: ignore[arg-type]
+        row = pushing.push(tx, job)
+        tx.flush()
+        cursor.execute(_NOTIFY, [tx.hints])
+    return row

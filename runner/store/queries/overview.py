@@ -1,0 +1,36 @@
+"""The state of the whole store."""
+
+from __future__ import annotations
+
+from runner.model import states
+from runner.store.ops import reads
+from runner.store.queries import activity, tallies
+from runner.store.tx import Row, Tx
+
+
+@reads
+def workers(tx: Tx) -> list[Row]:
+    dead = tx.database.presence.dead()
+    live = tx.rows("SELECT * FROM workers WHERE expires_at >= :now ORDER BY started_at", now=tx.now)
+    return [worker for worker in live if worker["name"] not in dead]
+
+
+@reads
+def everything(tx: Tx, batch_limit: int) -> Row:
+    counts = tallies.count(tx, {})
+    unfinished = {row["batch"] for row in counts if row["state"] not in states.TERMINAL and row["batch"]}
+    batches = tx.rows("SELECT * FROM batches")
+    batches.sort(key=lambda batch: (batch["name"] in unfinished, batch["last_id"]), reverse=True)
+    running = """SELECT id, task, queue, batch, claimed_by, attempts, pid, started_at, progress
+                 FROM jobs WHERE claimed_by > '' ORDER BY started_at"""
+    return {
+        "now": tx.now,
+        "size": tx.database.size(),
+        "counts": counts,
+        "batches": batches[:batch_limit],
+        "batch_count": len(batches),
+        "pace": activity.pace(tx) if unfinished else [],
+        "paused": [row["queue"] for row in tx.rows("SELECT queue FROM paused")],
+        "workers": workers(tx),
+        "running": tx.rows(running),
+    }

@@ -1,0 +1,1 @@
+"""Every change to the store, each written once for both databases."""
