@@ -1,1 +1,1 @@
-"""Benchmarks, and the soak test. `python -m bench --help` lists them."""
+"""Benchmarks. `python -m bench --help` lists them."""

@@ -10,9 +10,10 @@ A side is a context manager. It takes the inputs, and gives its process and a co
 from contextlib import contextmanager, nullcontext
 from importlib import import_module
 
-from bench import inline, servers
+from bench import inline
 from bench.processes import Process, calling, workers
 from runner import Jobs
+from tests import servers
 
 
 def drain(lab, side, count, afterwards=None):

@@ -5,7 +5,7 @@ import tempfile
 from contextlib import ExitStack
 from functools import cached_property
 
-from bench import servers
+from tests import servers
 
 
 class Lab(ExitStack):

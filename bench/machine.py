@@ -9,8 +9,9 @@ from pathlib import Path
 
 import psutil
 
-from bench import peers, servers
+from bench import peers
 from bench.processes import output
+from tests import servers
 
 
 def _version(look, *arguments):

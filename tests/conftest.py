@@ -4,9 +4,9 @@ from datetime import UTC, datetime
 import pytest
 from hypothesis import HealthCheck, settings
 
-from bench import servers
 from runner import Jobs
 from runner.testing import ManualClock
+from tests import servers
 from tests.support import RUNNER, Background, require
 
 settings.register_profile(

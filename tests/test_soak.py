@@ -4,15 +4,15 @@ import sys
 
 import pytest
 
-from bench import servers
-from bench.soak import audit
-from bench.soak.ledger import Ledger, note
 from runner import Jobs, task
+from tests import servers
+from tests.soak import audit
+from tests.soak.ledger import Ledger, note
 from tests.support import ROOT, require, write
 
 UNFENCED = """
-    from bench.soak import supervisor
     from runner.store.transitions import leases, settling
+    from tests.soak import supervisor
 
     def settle(tx, runs, fenced=settling.settle):
         sql = "SELECT id, claimed_by, runs FROM jobs WHERE id = :id FOR UPDATE"
@@ -23,7 +23,7 @@ UNFENCED = """
     supervisor.main()
 """
 LEAKY = """
-    from bench.soak import supervisor
+    from tests.soak import supervisor
 
     kept, note = [], supervisor.note
     supervisor.note = lambda *words: (kept.append(b"x" * 100_000), note(*words))
@@ -36,7 +36,7 @@ def soak(background, tmp_path):
     def run(*flags):
         env = {**os.environ, "PYTHONPATH": f"{ROOT}{os.pathsep}{tmp_path}", "TMPDIR": str(tmp_path)}
         with open("report.json", "w") as report:
-            command = sys.executable, "-m", "bench.soak", "--jobs=1000", "--timeout=200", *flags
+            command = sys.executable, "-m", "tests.soak", "--jobs=1000", "--timeout=200", *flags
             running = background(*command, env=env, stdout=report)
         status = running.process.wait(220)
         text = (tmp_path / "report.json").read_text()

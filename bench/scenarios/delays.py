@@ -5,11 +5,11 @@ import time
 from functools import partial
 from statistics import median
 
-from bench import servers
 from bench.draining import pooled, rq
 from bench.figures import figure, only
 from bench.processes import ROOT, RUNNER, Process, calling, command_ms, timed, workers
 from runner import Jobs
+from tests import servers
 
 
 def latency(lab):

@@ -5,8 +5,8 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from bench import servers
 from runner import Jobs
+from tests import servers
 from tests.postgres.proxy import Proxy
 from tests.support import require
 

@@ -7,8 +7,8 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from bench import servers
 from runner import Jobs
+from tests import servers
 from tests.postgres.entry import runs
 from tests.support import RUNNER, Background, until, write
 

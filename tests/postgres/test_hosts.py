@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from bench import servers
+from tests import servers
 from tests.support import ROOT, require
 
 # The scenario gets a network, mounts and processes of its own, all of which end with it.

@@ -8,9 +8,9 @@ from urllib.parse import quote, urlsplit
 import psutil
 import pytest
 
-from bench import servers
 from runner import Jobs, StoreError
 from runner.store.location import Location
+from tests import servers
 from tests.postgres.entry import runs
 from tests.support import cli, until
 

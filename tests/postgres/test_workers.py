@@ -7,8 +7,8 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from bench import servers
 from runner.store.transitions import chores
+from tests import servers
 from tests.postgres.entry import fan, quick, runs
 from tests.support import alive, require, until
 

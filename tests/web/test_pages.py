@@ -1,8 +1,8 @@
 import re
 from datetime import UTC, datetime
 
-from bench import servers
 from runner import Jobs, task
+from tests import servers
 from tests.support import require, until
 from tests.web import hostile
 

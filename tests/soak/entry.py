@@ -3,8 +3,8 @@
 import os
 import time
 
-from bench.soak.ledger import note
 from runner import task
+from tests.soak.ledger import note
 
 MAX_ATTEMPTS = 3
 soaked = task(max_attempts=MAX_ATTEMPTS, retry="5ms")

@@ -12,10 +12,10 @@ from pathlib import Path
 
 import psutil
 
-from bench.soak.supervisor import SIZE
 from runner_pool import procs
+from tests.soak.supervisor import SIZE
 
-PRODUCER = "bench.soak.producer"
+PRODUCER = "tests.soak.producer"
 DEPTHS = {"supervisor": 0, "guard": 1, "template": 2, "slot": 3, "child": 4}
 SHARES = {"child": 52, "slot": 22, "template": 8, "guard": 5, "supervisor": 7, "producer": 6}
 

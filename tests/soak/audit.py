@@ -4,7 +4,7 @@ import sqlite3
 from collections import Counter
 from contextlib import closing
 
-from bench.soak.entry import MAX_ATTEMPTS
+from tests.soak.entry import MAX_ATTEMPTS
 
 
 def token_of(job):

@@ -5,8 +5,8 @@ import random
 import sys
 import time
 
-from bench.soak.ledger import note
 from runner import Jobs
+from tests.soak.ledger import note
 
 BACKLOG = 300
 SHARES = {"plain": 88, "durable": 4, "slow": 4, "raises": 3, "crashes": 1}

@@ -17,12 +17,12 @@ from pathlib import Path
 
 import psutil
 
-from bench import servers
-from bench.soak import audit
-from bench.soak.fleet import Fleet
-from bench.soak.ledger import Ledger
-from bench.soak.supervisor import LEASE
 from runner import Jobs
+from tests import servers
+from tests.soak import audit
+from tests.soak.fleet import Fleet
+from tests.soak.ledger import Ledger
+from tests.soak.supervisor import LEASE
 
 KILLS_PER_STALL = 100
 # Allowed for the allocator's slack. Over 100,000 jobs it comes to a small object for each that it runs.
@@ -143,13 +143,13 @@ def soak(options, folder, store):
 
 
 def main():
-    parser = argparse.ArgumentParser(prog="python -m bench.soak", description=__doc__)
+    parser = argparse.ArgumentParser(prog="python -m tests.soak", description=__doc__)
     parser.add_argument("--jobs", type=int, default=10_000, help="at least this many acknowledged pushes")
     parser.add_argument("--kills", type=int, default=100)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--postgres", action="store_true", help="use a throwaway server instead of SQLite")
     parser.add_argument("--timeout", type=float, default=600, help="seconds after which the run fails")
-    parser.add_argument("--launcher", default="bench.soak.supervisor", help="the module that runs a worker")
+    parser.add_argument("--launcher", default="tests.soak.supervisor", help="the module that runs a worker")
     options = parser.parse_args()
     if min(options.jobs, options.kills) < 1:
         parser.error("--jobs and --kills must be positive")

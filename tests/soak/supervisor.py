@@ -7,8 +7,8 @@ import logging
 import re
 import sys
 
-from bench.soak.ledger import note
 from runner import EntryError, Jobs
+from tests.soak.ledger import note
 
 LEASE = 1.0
 SIZE = 2
@@ -31,7 +31,7 @@ def main():
     with Jobs.open(lease_ms=int(LEASE * 1000), poll_interval_ms=100) as jobs:
         while not jobs.pools:
             try:
-                jobs.workers("bench.soak.entry", size=SIZE, reuse=int(sys.argv[1]))
+                jobs.workers("tests.soak.entry", size=SIZE, reuse=int(sys.argv[1]))
             except EntryError as error:
                 # A pool that is killed before it has ever loaded stops the start, as it should.
                 if not re.fullmatch(r".*(killed by SIGKILL \(signal 9\)|guard process died)", str(error)):
