@@ -9,28 +9,28 @@ import click
 import runner
 
 # Loaded on demand, so that a quick command starts quickly.
-_MODULES = {
+_COMMANDS_BY_MODULE = {
     "workers": "workers scheduler run",
     "push": "push",
     "mapping": "map",
     "status": "status health",
     "reading": "list show wait logs results errors",
-    "changing": "cancel retry signal pause resume prune backup",
+    "admin": "cancel retry signal pause resume prune backup",
     "schedules": "schedule unschedule schedules",
-    "trying": "call crashtest",
+    "debug": "call crashtest",
     "dashboard": "dashboard",
 }
-_HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
+_MODULE_OF_COMMAND = {name: module for module, names in _COMMANDS_BY_MODULE.items() for name in names.split()}
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_HOMES)
+        return list(_MODULE_OF_COMMAND)
 
     def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
-        if name not in _HOMES:
+        if name not in _MODULE_OF_COMMAND:
             return None
-        found = vars(importlib.import_module(f"runner_cli.{_HOMES[name]}")).values()
+        found = vars(importlib.import_module(f"runner_cli.{_MODULE_OF_COMMAND[name]}")).values()
         return next(each for each in found if isinstance(each, click.Command) and each.name == name)
 
     def invoke(self, ctx: click.Context) -> object:
@@ -38,7 +38,7 @@ class _Commands(click.Group):
         try:
             status = super().invoke(ctx)
             sys.stdout.flush()
-        except BrokenPipeError:  # the reader has seen enough, as with `| head`
+        except BrokenPipeError:  # the reader closed the pipe, as with `| head`
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return status
 
@@ -60,7 +60,7 @@ def cli() -> None:
 
 def main() -> None:
     for name in ("stdin", "stdout", "stderr"):
-        if getattr(sys, name) is None:  # closed by a daemoniser; its number must not go to the store
+        if getattr(sys, name) is None:  # closed: reopen it, or the store's file would get its number
             setattr(sys, name, open(os.devnull, "r+"))  # noqa: SIM115
             os.set_inheritable(getattr(sys, name).fileno(), True)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]

@@ -21,7 +21,7 @@ def dashboard(host: str, port: int, db: str | None) -> None:
       runner dashboard --port 8765
     """
     try:
-        from runner_web import serve
+        from runner_web import serve  # slow to import, and needs an optional extra
     except ModuleNotFoundError as error:
         raise click.UsageError(
             f"the dashboard needs {error.name}: install runner-jobs with its [web] extra"

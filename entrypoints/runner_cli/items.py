@@ -87,19 +87,19 @@ def _lines(stream: io.BufferedReader, keep_names: bool, piped: bool = False) -> 
                     raise ValueError(
                         f"line {number} is not UTF-8, and its encoding is unknown: save it as UTF-8"
                     )
-            yield line.removeprefix("\ufeff")  # files that were joined have a mark each
+            yield line.removeprefix("\ufeff")  # concatenated files each start with a byte order mark
     except UnicodeError:
         raise ValueError(f"the text after line {number} is not valid UTF-16") from None
 
 
 def _trimmed(line: str, source: str) -> str:
-    """In a file that a person typed, spaces at the end of a line are a slip, unless a file has that name."""
-    is_slip = line[-1] in " \t" and source != "stdin" and not os.path.lexists(line)
-    return line.rstrip(" \t") if is_slip else line
+    """Drops trailing spaces from a line of a list file, unless a file has that exact name."""
+    is_accidental = line[-1] in " \t" and source != "stdin" and not os.path.lexists(line)
+    return line.rstrip(" \t") if is_accidental else line
 
 
 def _json(line: str, number: int) -> Any:
     value = runner.parse_json(line, f"line {number}")
-    if len(line) > 400:  # a shorter one can pass no limit
+    if len(line) > 400:  # a shorter line cannot exceed any limit
         runner.check_value(value, f"line {number}")
     return value

@@ -14,7 +14,6 @@ from rich.text import Text
 
 import runner
 from runner_cli import text
-from runner_cli.status import unserved
 
 
 def show(jobs: runner.Jobs) -> NoReturn:
@@ -40,7 +39,7 @@ def _screen(jobs: runner.Jobs, room: int) -> RenderableType:
             f"  {runner.format_size(view.size)}  {runner.printable(view.store)}",
             no_wrap=True,
         ),
-        *(Text(line, "yellow") for line in unserved(view)[:2]),
+        *(Text(line, "yellow") for line in text.unserved(view)[:2]),
     ]
     parts += _table(
         ["queue", ">pending", ">scheduled", ">running", ">waiting", ">done", ">failed"],

@@ -15,23 +15,23 @@ from contextlib import contextmanager
 
 import runner
 
-_BACKLOG = 20_000  # lines that wait for a slow reader before newer ones are dropped
+_MAX_QUEUED_LINES = 20_000  # lines that wait for a slow reader before newer ones are dropped
 logger = logging.getLogger("runner")
 
 
-class _Spout(io.TextIOBase):
-    """Stands in for stderr. If nobody reads the real one, only this thread waits."""
+class _BackgroundStderr(io.TextIOBase):
+    """Replaces stderr and writes from a thread, so a stalled reader blocks only that thread."""
 
     encoding = "utf-8"
 
     def __init__(self) -> None:
         self._lines: queue.SimpleQueue[str | None] = queue.SimpleQueue()
         self._written = 0
-        self._thread = threading.Thread(target=self._pour, name="runner-stderr", daemon=True)
+        self._thread = threading.Thread(target=self._write_queued, name="runner-stderr", daemon=True)
         self._thread.start()
 
     def write(self, text: str) -> int:
-        if self._lines.qsize() < _BACKLOG:
+        if self._lines.qsize() < _MAX_QUEUED_LINES:
             self._lines.put(text)
         return len(text)
 
@@ -48,7 +48,7 @@ class _Spout(io.TextIOBase):
             before = self._written
             self._thread.join(1)
 
-    def _pour(self) -> None:
+    def _write_queued(self) -> None:
         while True:
             lines = [self._lines.get(), *(self._lines.get() for _ in range(self._lines.qsize()))]
             data = memoryview("".join(filter(None, lines)).encode(errors="backslashreplace"))
@@ -60,10 +60,10 @@ class _Spout(io.TextIOBase):
                 pass
             if None in lines:
                 return
-            time.sleep(0.02)  # a busy worker's lines go in groups
+            time.sleep(0.02)  # lets lines gather, so that a busy worker makes fewer writes
 
 
-class _Lines(logging.Handler):
+class _LineHandler(logging.Handler):
     def __init__(self, as_json: bool) -> None:
         super().__init__()
         self._as_json, self._second, self._stamp = as_json, 0, ""
@@ -91,16 +91,16 @@ class _Lines(logging.Handler):
 
 @contextmanager
 def logging_to_stderr(level: int, format: str = "text") -> Iterator[None]:
-    real, spout = sys.stderr, _Spout()
-    logger.addHandler(handler := _Lines(format == "json"))
+    real, background = sys.stderr, _BackgroundStderr()
+    logger.addHandler(handler := _LineHandler(format == "json"))
     logger.setLevel(level)
-    sys.stderr = spout
+    sys.stderr = background
     try:
         yield
     finally:
         logger.removeHandler(handler)
         sys.stderr = real
-        spout.finish()
+        background.finish()
 
 
 def note(event: str, message: str, level: int = logging.INFO) -> None:

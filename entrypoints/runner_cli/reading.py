@@ -194,11 +194,11 @@ def errors(db: str | None, as_json: bool, **chosen: Any) -> None:
         text.emit(*groups)
         return
     for group in groups:
-        place = f" at {group.line}" if group.line else ""
+        location = f" at {group.line}" if group.line else ""
         retrying = f", {group.retrying:,} to be retried" if group.retrying else ""
         text.out(
             runner.printable(
-                f"{group.count:>6,}  {group.type}{place} in {group.task} ({group.reason}{retrying})"
+                f"{group.count:>6,}  {group.type}{location} in {group.task} ({group.reason}{retrying})"
             )
         )
         text.out(f"        such as job {group.example_id}: {text.clip(group.message, 160)}")

@@ -26,7 +26,7 @@ def status(watch: bool, db: str | None, as_json: bool) -> None:
     with options.existing(db) as jobs:
         try:
             if watch and sys.stdout.isatty() and not as_json:
-                from runner_cli.live import show
+                from runner_cli.live import show  # rich is slow to import
 
                 show(jobs)
             while True:
@@ -82,14 +82,7 @@ def _lines(view: runner.Overview) -> list[str]:
         "",
         *(text.table(["worker", "busy", "up", "tasks"], workers) if workers else ["no worker is running"]),
     ]
-    return lines + unserved(view)
-
-
-def unserved(view: runner.Overview) -> list[str]:
-    return [
-        f"no live worker has the task {runner.printable(task)} for {text.plural(count, 'pending job')}"
-        for task, count in view.unserved.items()
-    ]
+    return lines + text.unserved(view)
 
 
 @click.command()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import shlex
 import sys
 import time
 from collections.abc import Iterable, Sequence
@@ -16,7 +17,7 @@ def out(line: str = "") -> None:
 
 
 def say(line: str) -> None:
-    """To the person, not to the pipeline."""
+    """Writes to stderr, so that stdout holds only results."""
     sys.stderr.write(runner.printable(line) + "\n")
 
 
@@ -72,7 +73,14 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def fate(job: runner.JobRecord) -> str:
+def unserved(view: runner.Overview) -> list[str]:
+    return [
+        f"no live worker has the task {runner.printable(task)} for {plural(count, 'pending job')}"
+        for task, count in view.unserved.items()
+    ]
+
+
+def describe_failure(job: runner.JobRecord) -> str:
     """One line on a job that did not succeed."""
     cause = f": {clip(str(job.error).partition(chr(10))[0], 200)}" if job.error else ""
     return f"job {job.id} ({job.task} {preview(job.input, 120)}) is {job.status}{cause}"
@@ -83,7 +91,7 @@ def outcome(job: runner.JobRecord, as_json: bool) -> int:
     if as_json or job.status == "done":
         emit(job if as_json else job.result)
     if job.status != "done":
-        say(fate(job))
+        say(describe_failure(job))
     return int(job.status != "done")
 
 
@@ -100,10 +108,8 @@ def results(batch: runner.Batch, *, as_json: bool = False, wait: bool = False) -
             unfinished += 1
         elif job.status != "done":
             failed += 1
-            say(fate(job))
+            say(describe_failure(job))
     if failed or unfinished:
-        import shlex
-
         name = shlex.quote(batch.name)
         if failed:
             see = f"`runner errors --batch {name}` says why, and " * bool(batch.stats().failed)

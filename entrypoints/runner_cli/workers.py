@@ -16,7 +16,7 @@ from runner_cli import options, text
 from runner_cli.log import logger, logging_to_stderr, note
 from runner_cli.serving import Service, reap_orphans
 
-_hosting = options.stack(
+_service_options = options.stack(
     options.serving,
     click.option("--retain", type=options.DURATION, help="Delete jobs that finished this long ago."),
     click.option("--log-format", type=click.Choice(["text", "json"]), default="text"),
@@ -43,7 +43,7 @@ _until_done = click.option(
 )
 @click.option("--seed", type=int, help="Repeat the choices of an earlier --chaos.")
 @click.option("--no-scheduler", is_flag=True, help="Leave the schedules to other processes.")
-@_hosting
+@_service_options
 def workers(
     entries: tuple[str, ...],
     queues: tuple[str, ...],
@@ -77,7 +77,7 @@ def workers(
 
 
 @click.command()
-@_hosting
+@_service_options
 def scheduler(lease: str, grace: str, retain: str | None, log_format: str, db: str | None) -> None:
     """Fire schedules and recover leases, but run no job.
 
@@ -94,7 +94,7 @@ def scheduler(lease: str, grace: str, retain: str | None, log_format: str, db: s
 @click.argument("app", type=click.Path(exists=True))
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED, metavar="[ARG]...")
 @_until_done
-@_hosting
+@_service_options
 def run(
     app: str,
     arguments: tuple[str, ...],
@@ -122,7 +122,7 @@ def run(
                 pass
         finally:
             interrupted = program.poll() is None or service.stopping
-            _end(program, runner.duration_ms(grace) / 1000, service)
+            _stop_program(program, runner.duration_ms(grace) / 1000, service)
         if interrupted:
             return 0
         until = "the work is done" if until_done else "Ctrl-C or SIGTERM"
@@ -133,7 +133,7 @@ def run(
     return int(bool(program.returncode))
 
 
-def _end(program: subprocess.Popen[bytes], grace: float, service: Service) -> None:
+def _stop_program(program: subprocess.Popen[bytes], grace: float, service: Service) -> None:
     # A terminal's Ctrl-C has reached the program too. A second signal would cut its own drain short.
     steps = [(0.2, signal.SIGTERM)] * (not service.from_terminal) + [(grace, signal.SIGKILL)]
     for wait, number in steps:
@@ -149,7 +149,7 @@ def _serve(service: Service) -> None:
 
 def _drain_backlog(service: Service, pools: Callable[[], list[runner.Pool]], show: bool) -> int:
     if show and sys.stderr.isatty():
-        logger.setLevel(logging.WARNING)  # the bar stands in for a line on each job
+        logger.setLevel(logging.WARNING)  # the bar replaces the line for each job
     before: int | None = None
     with runner.Progress("jobs", enabled=show) as bar:
         while not service.stopping:

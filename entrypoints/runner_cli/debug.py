@@ -1,4 +1,4 @@
-"""runner call and crashtest: trying a handler out, with no queue."""
+"""runner call and crashtest: running a handler without a queue."""
 
 from __future__ import annotations
 
@@ -73,7 +73,7 @@ def call(
     if as_json or job.status == "done":
         text.emit(job if as_json else job.result)
     if debug and errors and job.status != "done":
-        import pdb
+        import pdb  # slow to import
 
         pdb.post_mortem(errors[-1].__traceback__)
     return int(job.status != "done")
@@ -119,6 +119,7 @@ def crashtest(
     Example:
       runner crashtest handlers/load.py:load '{"path": "orders.csv"}' --copy handlers/fixtures/
     """
+    # Slow to import, and `runner call` does not need it.
     from runner.testing import CrashTestFailed, crash_test, read_files
 
     def setup(folder: Path) -> None:
