@@ -64,7 +64,8 @@ def test_python_in_the_docs_runs_and_prints_what_it_says(code, request, monkeypa
         monkeypatch.setenv("RUNNER_DB", request.getfixturevalue("postgres_url"))
     Path("handlers").symlink_to(ROOT / "handlers")
     Path("example.py").write_text(code)
-    command = [sys.executable, *["-m", "pytest"] * ("def test_" in code), "example.py"]
+    through_pytest = ["-m", "pytest"] if "def test_" in code else []
+    command = [sys.executable, *through_pytest, "example.py"]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     if promised := re.findall(r"print\(.*\)  # (.*)", code):

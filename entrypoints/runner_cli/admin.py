@@ -31,7 +31,10 @@ def _each_or_all(
     count = len(ids) - len(refused) if ids else every()
     for job in filter(None, map(jobs.get, refused)):
         text.say(f"job {job.id} is {job.status}, so it cannot be {verb}")
-    text.emit({verb: count}) if as_json else text.out(f"{verb} {text.plural(count, 'job')}")
+    if as_json:
+        text.emit({verb: count})
+    else:
+        text.out(f"{verb} {text.plural(count, 'job')}")
     return int(bool(refused))
 
 
@@ -134,7 +137,10 @@ def prune(older_than: str, db: str | None, as_json: bool) -> None:
     """
     with options.existing(db) as jobs:
         count = jobs.prune(older_than)
-    text.emit({"pruned": count}) if as_json else text.out(f"pruned {text.plural(count, 'job')}")
+    if as_json:
+        text.emit({"pruned": count})
+    else:
+        text.out(f"pruned {text.plural(count, 'job')}")
 
 
 @click.command()

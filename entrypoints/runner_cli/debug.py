@@ -124,9 +124,10 @@ def crashtest(
 
     def setup(folder: Path) -> None:
         for seed in seeds:
-            shutil.copytree(seed, folder, dirs_exist_ok=True) if os.path.isdir(seed) else shutil.copy2(
-                seed, folder
-            )
+            if os.path.isdir(seed):
+                shutil.copytree(seed, folder, dirs_exist_ok=True)
+            else:
+                shutil.copy2(seed, folder)
 
     def run_command(folder: Path) -> str:
         done = subprocess.run(
@@ -153,7 +154,10 @@ def crashtest(
         )
     except CrashTestFailed as failure:
         report = failure.report
-    text.emit(report) if as_json else text.out(str(report))
+    if as_json:
+        text.emit(report)
+    else:
+        text.out(str(report))
     if report.failures and not (as_json or chosen["at"]):
         text.out(f"repeat it with: {shlex.join(['runner', *sys.argv[1:], '--at', report.failures[0].at])}")
     return int(not report.passed)

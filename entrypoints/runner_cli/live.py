@@ -44,7 +44,7 @@ def _screen(jobs: runner.Jobs, room: int) -> RenderableType:
     parts += _table(
         ["queue", ">pending", ">scheduled", ">running", ">waiting", ">done", ">failed"],
         (
-            [q.name + " (paused)" * q.paused, s.pending, s.scheduled, s.running, s.waiting, s.done, s.failed]
+            [text.queue_label(q), s.pending, s.scheduled, s.running, s.waiting, s.done, s.failed]
             for q in view.queues[:room]
             for s in [q.stats]
         ),

@@ -73,9 +73,10 @@ def map_(
             made = jobs.map(task, inputs, batch=batch, **chosen)
             stats = made.stats()
         text.say(_summary(made, stats, chosen))
-        text.emit(
-            {"name": made.name, "task": task, "added": made.added, **vars(stats)}
-        ) if as_json else text.out(made.name)
+        if as_json:
+            text.emit({"name": made.name, "task": task, "added": made.added, **vars(stats)})
+        else:
+            text.out(made.name)
         return 0
     name = f"{task[:200]}-{os.urandom(5).hex()}" if batch is None else batch
     with runner.Jobs.open(db, service=False) as jobs:
@@ -97,9 +98,8 @@ def map_(
                 if service.stopping
                 else f"halted after {text.plural(pooling['halt_after'], 'failure')}"
             )
-            text.say(
-                f"{why}; the same command{f' with --batch {shlex.quote(name)}' * (not batch)} resumes it"
-            )
+            option = "" if batch else f" with --batch {shlex.quote(name)}"
+            text.say(f"{why}; the same command{option} resumes it")
         return 1 if service.stopping else text.results(made, as_json=as_json)
 
 
@@ -127,9 +127,9 @@ def _inputs(
 
 
 def _summary(batch: runner.Batch, stats: runner.QueueStats, chosen: Iterable[str]) -> str:
-    earlier = f" to {stats.total - batch.added:,} from before ({stats.done:,} done)" * (
-        stats.total > batch.added
-    )
+    earlier = ""
+    if stats.total > batch.added:
+        earlier = f" to {stats.total - batch.added:,} from before ({stats.done:,} done)"
     ctx = click.get_current_context()
     if earlier and any(ctx.get_parameter_source(name) is ParameterSource.COMMANDLINE for name in chosen):
         earlier += ", which keep the options that they were pushed with"

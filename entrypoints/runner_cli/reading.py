@@ -105,10 +105,10 @@ def show(id: str, db: str | None, as_json: bool) -> None:
     if job.error and job.error.stack:
         text.out("\n" + job.error.stack.rstrip())
     if log:
-        text.out(
-            "\nlog"
-            + f" (the last {_LOG_TAIL} lines; `runner logs {job.id}` has more)" * (len(log) > _LOG_TAIL)
-        )
+        if len(log) > _LOG_TAIL:
+            text.out(f"\nlog (the last {_LOG_TAIL} lines; `runner logs {job.id}` has more)")
+        else:
+            text.out("\nlog")
         text.out(textwrap.indent("\n".join(line[:500] for line in log[-_LOG_TAIL:]), "  "))
 
 
@@ -153,9 +153,10 @@ def logs(id: str, attempt: int | None, follow: bool, db: str | None, as_json: bo
     """
     with options.existing(db) as jobs:
         for chunk in jobs.reports.follow(id, attempt) if follow else [jobs.logs(id, attempt)]:
-            text.emit({"id": id, "text": chunk}) if as_json else sys.stdout.write(
-                runner.printable(chunk, lines=True)
-            )
+            if as_json:
+                text.emit({"id": id, "text": chunk})
+            else:
+                sys.stdout.write(runner.printable(chunk, lines=True))
             sys.stdout.flush()
 
 

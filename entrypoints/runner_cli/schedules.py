@@ -41,9 +41,10 @@ def schedule(name: str, task: str, input: str | None, db: str | None, as_json: b
     value = options.json_argument(input)
     with runner.Jobs.open(db, service=False) as jobs:
         rule = jobs.schedule(name, task, value, **chosen)
-    text.emit(rule) if as_json else text.out(
-        runner.printable(f"{name} next runs {_local(rule, rule.next_run_at)}")
-    )
+    if as_json:
+        text.emit(rule)
+    else:
+        text.out(runner.printable(f"{name} next runs {_local(rule, rule.next_run_at)}"))
 
 
 @click.command()

@@ -31,9 +31,10 @@ def status(watch: bool, db: str | None, as_json: bool) -> None:
                 show(jobs)
             while True:
                 view = jobs.reports.overview()
-                text.emit({**vars(view.stats), **vars(view)}) if as_json else text.out(
-                    "\n".join(_lines(view))
-                )
+                if as_json:
+                    text.emit({**vars(view.stats), **vars(view)})
+                else:
+                    text.out("\n".join(_lines(view)))
                 if not watch:
                     return
                 sys.stdout.flush()
@@ -46,7 +47,7 @@ def _lines(view: runner.Overview) -> list[str]:
     lines = [f"store: {runner.printable(view.store)} ({runner.format_size(view.size)})", ""]
     queues = [
         [
-            queue.name + " (paused)" * queue.paused,
+            text.queue_label(queue),
             *(getattr(queue.stats, count) for count in _COUNTS),
             text.span(queue.stats.oldest_pending_at and view.now - queue.stats.oldest_pending_at),
         ]

@@ -70,7 +70,11 @@ def ago(ms: int | None) -> str:
 
 
 def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def queue_label(queue: runner.QueueSummary) -> str:
+    return f"{queue.name} (paused)" if queue.paused else queue.name
 
 
 def unserved(view: runner.Overview) -> list[str]:
@@ -112,11 +116,9 @@ def results(batch: runner.Batch, *, as_json: bool = False, wait: bool = False) -
     if failed or unfinished:
         name = shlex.quote(batch.name)
         if failed:
-            see = f"`runner errors --batch {name}` says why, and " * bool(batch.stats().failed)
+            see = f"`runner errors --batch {name}` says why, and " if batch.stats().failed else ""
             say(f"{failed:,} did not succeed; {see}`runner retry --batch {name}` puts them back")
         if unfinished:
-            say(
-                f"{plural(unfinished, 'job')} of batch {name} had not finished"
-                + ", and printed null" * (not as_json)
-            )
+            printed = "" if as_json else ", and printed null"
+            say(f"{plural(unfinished, 'job')} of batch {name} had not finished{printed}")
     return int(bool(failed or unfinished))

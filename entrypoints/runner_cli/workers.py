@@ -135,7 +135,8 @@ def run(
 
 def _stop_program(program: subprocess.Popen[bytes], grace: float, service: Service) -> None:
     # A terminal's Ctrl-C has reached the program too. A second signal would cut its own drain short.
-    steps = [(0.2, signal.SIGTERM)] * (not service.from_terminal) + [(grace, signal.SIGKILL)]
+    steps = [] if service.from_terminal else [(0.2, signal.SIGTERM)]
+    steps.append((grace, signal.SIGKILL))
     for wait, number in steps:
         if not service.wait_until(lambda: program.poll() is not None, wait):
             program.send_signal(number)

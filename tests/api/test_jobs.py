@@ -120,7 +120,10 @@ def test_a_cancelled_job_runs_on_and_holds_back_its_successor(manual, clock, suc
         seen["flag"] = ctx.cancelled
         seen["leased"] = other.get(ctx.job.id).claimed_by is not None
         seen["not pruned"] = other.prune("0s") == 0
-        other.retry(ctx.job.id) if successor == "its retry" else other.push(slow, key="k")
+        if successor == "its retry":
+            other.retry(ctx.job.id)
+        else:
+            other.push(slow, key="k")
         seen["not claimed"] = other.poll() == 0
         return "first"
 

@@ -46,7 +46,7 @@ def test_the_live_view_shows_progress_and_failures_as_text(terminal, entry, work
     watching.process.send_signal(signal.SIGINT)
     assert watching.wait() == 0 and "\x1b]" not in screen()
     lines = re.sub(
-        r"\x1b\[[0-9;?]*[a-zA-Z]", lambda code: "\n" * code[0].endswith("H"), screen()
+        r"\x1b\[[0-9;?]*[a-zA-Z]", lambda code: "\n" if code[0].endswith("H") else "", screen()
     ).splitlines()
     assert max(map(len, lines)) <= 80
 

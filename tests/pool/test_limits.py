@@ -19,7 +19,10 @@ MEMORY = """
     @task(memory="300MB", max_attempts=1)
     def take(mb):
         block = b"x" * (mb << 20)
-        time.sleep(0.2) if mb < 300 else gate()
+        if mb < 300:
+            time.sleep(0.2)
+        else:
+            gate()
 
     @task(memory="300MB", max_attempts=1)
     def delegate(mb):

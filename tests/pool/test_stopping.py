@@ -36,7 +36,8 @@ def test_sigterm_drains_however_it_is_sent(worker, client, start, target):
     if target == "group":
         to_group(supervisor, signal.SIGTERM)
     else:
-        send([psutil.Process(supervisor.pid), *below * (target == "everyone")], signal.SIGTERM)
+        others = below if target == "everyone" else []
+        send([psutil.Process(supervisor.pid), *others], signal.SIGTERM)
     supervisor.says("waiting up to")
     let_go()
     assert client.wait(finishing.id).status == "done"
@@ -87,7 +88,10 @@ def test_ctrl_c_waits_once_and_puts_back_the_second_time(worker, client, times):
     below = supervisor.descendants()
     to_group(supervisor, signal.SIGINT)
     supervisor.says("waiting up to")
-    let_go() if times == 1 else to_group(supervisor, signal.SIGINT)
+    if times == 1:
+        let_go()
+    else:
+        to_group(supervisor, signal.SIGINT)
     assert supervisor.wait() == 0 and "Traceback" not in supervisor.output
     job = client.get(job.id)
     assert (job.status, job.attempts) == (("done", 1) if times == 1 else ("pending", 0))
