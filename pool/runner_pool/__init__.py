@@ -1,12 +1,12 @@
 """Runs calls in fresh processes. Knows nothing of jobs or SQL.
 
-    supervisor      pool.py, generation.py, link.py
+    supervisor      pool.py, generation.py, slot_handle.py, connection.py
       guard         guard.py: ends everything below it when the supervisor goes
         template    template.py: loads the user's code once
-          slot      slot.py: forks a child, enforces its limits, clears up after it
+          slot      slot.py: forks a child, enforces its limits, cleans up after it
             child   child.py: runs the call
 
-The code to run is named by a *host*: a module whose `load(arguments)` returns a description
-for the supervisor and a function from a request to a reply. A request of None is a rehearsal,
+The code to run is named by a *loader*: a module whose `load(arguments)` returns a description
+for the supervisor and a function from a request to a reply. A request of None is a warm-up call,
 which must run none of the user's code.
 """

@@ -7,16 +7,17 @@ from collections.abc import Callable
 from typing import Any, NoReturn, TypedDict
 
 Handler = Callable[[Any], Any]
-# Has the dynamic linker find every symbol at the start, and not again in each child.
-BIND_NOW, OURS = "LD_BIND_NOW", "runner"
+# Makes the dynamic linker resolve every symbol at start-up, and not again in each child.
+BIND_NOW = "LD_BIND_NOW"
+BIND_NOW_MARK = "runner"  # the value that we set, to tell it from one that the user set
 
 
 class Config(TypedDict):
-    host: str
+    loader: str
     arguments: Any
     reuse: int
     start: str | None
-    roots: list[str]  # where the host and this package are found, if not installed
+    roots: list[str]  # where the loader and this package are found, if not installed
 
 
 def command(role: str, roots: list[str], folder: str, *fds: int) -> list[str]:
@@ -26,7 +27,7 @@ def command(role: str, roots: list[str], folder: str, *fds: int) -> list[str]:
     return [sys.executable, "-P", "-u", "-c", code, folder, *map(str, fds)]
 
 
-def become(role: str, config: Config, folder: str, env: dict[str, str], *fds: int) -> NoReturn:
+def exec_role(role: str, config: Config, folder: str, env: dict[str, str], *fds: int) -> NoReturn:
     for fd in fds:
         os.set_inheritable(fd, True)
     os.execve(sys.executable, command(role, config["roots"], folder, *fds), env)
@@ -38,10 +39,10 @@ def write_config(folder: str, config: Config) -> None:
 
 
 def arguments() -> tuple[str, Config, list[int]]:
-    """What `command` was given."""
+    """Reads the arguments that `command` passed, and prepares the new process."""
     folder, fds = sys.argv[1], [int(fd) for fd in sys.argv[2:]]
     del sys.argv[1:]  # the user's code may parse them
-    if os.environ.get(BIND_NOW) == OURS:
+    if os.environ.get(BIND_NOW) == BIND_NOW_MARK:
         del os.environ[BIND_NOW]
     for fd in fds:
         os.set_inheritable(fd, False)
@@ -52,5 +53,5 @@ def arguments() -> tuple[str, Config, list[int]]:
 
 
 def load(config: Config) -> tuple[Any, Handler]:
-    host = __import__(config["host"], fromlist=["load"])
-    return host.load(config["arguments"])  # type: ignore[no-any-return]
+    loader = __import__(config["loader"], fromlist=["load"])
+    return loader.load(config["arguments"])  # type: ignore[no-any-return]

@@ -13,15 +13,15 @@ from collections.abc import Callable
 from typing import Any
 
 from runner_pool import boot, frames, procs, signals, sources, stacks
-from runner_pool.leftovers import Reused, flush, open_files
+from runner_pool.leftovers import ReuseChecker, flush, open_files
 
 # Not 0, so that the slot can tell it from a handler that exits.
 CLEAN_EXIT = 117
-_REHEARSALS = 12  # the interpreter specialises a function after eight calls
+_WARM_UP_CALLS = 12  # the interpreter specialises a function after eight calls
 
 
 def prepare(stack_sink: int) -> None:
-    """Parts a slot, and so its children, from what belongs to the template."""
+    """Drops the template's exit hooks and cached state from a slot, and so from its children."""
     stacks.report_to(stack_sink)
     # The template's exit hooks would delete its temporary folders at the end of the first call.
     atexit._clear()
@@ -37,29 +37,29 @@ def prepare(stack_sink: int) -> None:
         tempfile.tempdir = None  # type: ignore[attr-defined]
 
 
-class Forked:
+class ForkedChild:
     def __init__(
-        self, handler: boot.Handler, reuse: int, freshen: Callable[[], None] | None, files: list[Any]
+        self, handler: boot.Handler, reuse: int, reseed: Callable[[], None] | None, files: list[Any]
     ) -> None:
-        self._handler, self._reuse, self._freshen, self._files = handler, reuse, freshen, files
+        self._handler, self._reuse, self._reseed, self._files = handler, reuse, reseed, files
 
-    def rehearse(self, calls: int, slot: int, base: int) -> None:
-        """In the slot. Goes through a child's motions, so that none has to fill the interpreter's caches."""
-        self._arguments = frames.Channel(calls), self._handler, self._reuse, base, self._files, slot
-        near, far = map(frames.Channel, os.pipe())
-        for _ in range(_REHEARSALS):
-            if self._freshen:
-                self._freshen()
-            signals.rehearse()
-            far.send((frames.CALL, None))
-            _serve(near, self._handler, 1, 0, self._files, far.fd, rehearsal=True)
-            near.receive()
-        os.close(near.fd)
-        os.close(far.fd)
+    def warm_up(self, calls: int, reply_pipe: int, base: int) -> None:
+        """Runs a child's code in the slot, so that children inherit the interpreter's filled caches."""
+        self._arguments = frames.Channel(calls), self._handler, self._reuse, base, self._files, reply_pipe
+        reader, writer = map(frames.Channel, os.pipe())
+        for _ in range(_WARM_UP_CALLS):
+            if self._reseed:
+                self._reseed()
+            signals.warm_up()
+            writer.send((frames.CALL, None))
+            _serve(reader, self._handler, 1, 0, self._files, writer.fd, is_warm_up=True)
+            reader.receive()
+        os.close(reader.fd)
+        os.close(writer.fd)
 
     def run(self) -> None:
-        if self._freshen:
-            self._freshen()
+        if self._reseed:
+            self._reseed()
         signals.enter_job()
         _serve(*self._arguments)
 
@@ -67,8 +67,8 @@ class Forked:
 def main() -> None:
     """A spawned child, which loads the user's code for itself."""
     folder, config, (fd, stack_sink) = boot.arguments()
-    signals.shield()
-    signals.release()
+    signals.catch_stops()
+    signals.unblock()
     stacks.report_to(stack_sink)
     sources.restore(folder)
     # The template has shown what the import prints. Here it could end up in the last call's log.
@@ -104,38 +104,38 @@ def _serve(
     reuse: int,
     base: int,
     files: list[Any],
-    slot: int | None = None,
-    rehearsal: bool = False,
+    reply_pipe: int | None = None,
+    is_warm_up: bool = False,
 ) -> None:
-    """Ends the process, unless it is a rehearsal."""
+    """Ends the process, unless this is a warm-up."""
     pid = os.getpid()
-    reused = None if reuse == 1 else Reused()
+    checker = None if reuse == 1 else ReuseChecker()
     while True:
         reply = handler(supervisor.receive()[1])
         if os.getpid() != pid:
             os._exit(0)  # the handler forked, and its copy returned too
         reuse -= 1
-        if not (reuse and reused and reused.is_spotless()):
+        if not (reuse and checker and checker.is_reusable()):
             break
-        flush(files + reused.files())
+        flush(files + checker.files())
         supervisor.send((frames.STAYING, reply, *_usage(base)))
-    lingers = (_thread._count() > 0 or atexit._ncallbacks() > 0) and not rehearsal
-    frame = frames.pack((frames.LEAVING, reply, lingers))
-    if slot and not lingers and len(frame) <= frames.SMALL:
-        os.write(slot, frame)  # it goes with the slot's report, which wakes the supervisor anyway
+    has_exit_work = (_thread._count() > 0 or atexit._ncallbacks() > 0) and not is_warm_up
+    frame = frames.pack((frames.LEAVING, reply, has_exit_work))
+    if reply_pipe and not has_exit_work and len(frame) <= frames.SMALL:
+        os.write(reply_pipe, frame)  # the slot forwards it, so the supervisor wakes only once
     else:
         supervisor.write(frame)
-    if lingers:
+    if has_exit_work:
         if threading := sys.modules.get("threading"):
             threading._shutdown()
         atexit._run_exitfuncs()
     flush(files + open_files())
-    if not rehearsal:
+    if not is_warm_up:
         os._exit(CLEAN_EXIT)
 
 
 def _usage(base: int) -> tuple[int, int]:
-    import resource
+    import resource  # a shared library, which would slow every fork
 
     own, reaped = resource.getrusage(resource.RUSAGE_SELF), resource.getrusage(resource.RUSAGE_CHILDREN)
     seconds = own.ru_utime + own.ru_stime + reaped.ru_utime + reaped.ru_stime

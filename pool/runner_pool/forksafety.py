@@ -16,7 +16,7 @@ def open_fds() -> set[int]:
     return {fd for fd in map(int, os.listdir("/dev/fd")) if os.path.exists(f"/dev/fd/{fd}")}
 
 
-def hazard(own_fds: set[int]) -> str | None:
+def unsafe_reason(own_fds: set[int]) -> str | None:
     """What makes a fork unsafe, if anything does."""
     if not procs.LINUX:
         return "the system's libraries are not safe to fork"

@@ -1,6 +1,6 @@
-"""The root of a pool's processes. It runs no user code, so it can always clear up.
+"""The root of a pool's processes. It runs no user code, so it can always clean up.
 
-When the supervisor's end of the lifeline closes, for any reason, the guard kills everything below
+When the supervisor's end of their socket closes, for any reason, the guard kills everything below
 it. It holds the supervisor's locks until then, so nobody takes over a job that still runs.
 """
 
@@ -10,12 +10,12 @@ from runner_pool import boot, frames, procs, scratch, signals, slot, template
 
 
 def main() -> None:
-    folder, config, (lifeline, template_fd, *locks) = boot.arguments()
-    signals.hold()
+    folder, config, (supervisor_fd, template_fd, *locks) = boot.arguments()
+    signals.block()
     procs.adopt_orphans()
     template_pid = os.fork()
     if template_pid == 0:
-        for fd in (lifeline, *locks):
+        for fd in (supervisor_fd, *locks):
             os.close(fd)
         try:
             template.start(folder, config, template_fd)
@@ -23,7 +23,7 @@ def main() -> None:
             os._exit(0)  # the supervisor no longer wants it
     os.close(template_fd)
     try:
-        _watch(frames.Channel(lifeline), template_pid, folder)
+        _watch(frames.Channel(supervisor_fd), template_pid, folder)
     except (EOFError, ConnectionError):
         pass
     finally:
@@ -33,7 +33,7 @@ def main() -> None:
 
 
 def _watch(supervisor: frames.Channel, template_pid: int, folder: str) -> None:
-    signals.announce_input(supervisor.fd)
+    signals.signal_on_input(supervisor.fd)
     while True:
         signals.next_event()
         try:
@@ -45,9 +45,9 @@ def _watch(supervisor: frames.Channel, template_pid: int, folder: str) -> None:
         try:
             while True:
                 for _, dead_slot, live_slots in supervisor.read():
-                    procs.await_orphans(dead_slot)
-                    procs.kill_descendants(spare={template_pid, *live_slots})
-                    scratch.remove(slot.tmp_of(folder, dead_slot))
+                    procs.wait_for_reparenting(dead_slot)
+                    procs.kill_descendants(exclude={template_pid, *live_slots})
+                    scratch.remove(slot.tmp_folder(folder, dead_slot))
                     supervisor.send((frames.SWEPT, dead_slot))
         except BlockingIOError:
             pass

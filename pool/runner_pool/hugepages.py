@@ -7,11 +7,11 @@ from runner_pool import procs
 _MADV_COLLAPSE = 25  # Linux 6.1. Older kernels refuse it, and nothing changes.
 _HUGE = 2 << 20
 # Below this, a child would write to most of the huge pages, and splitting them costs more.
-_WORTHWHILE = 64 << 20
+_MIN_RESIDENT = 64 << 20
 
 
-def keep_heap_whole() -> None:
-    """Before the import. Holes between Python's arenas would leave much that no huge page can cover.
+def keep_heap_contiguous() -> None:
+    """Call before the import. Holes between Python's arenas would leave much that no huge page can cover.
 
     They come from blocks that glibc maps and unmaps one by one. Once it has freed a large block, it
     takes all smaller ones from its heap instead.
@@ -20,7 +20,7 @@ def keep_heap_whole() -> None:
 
 
 def collapse_heap() -> None:
-    if not procs.LINUX or procs.resident(os.getpid()) < _WORTHWHILE:
+    if not procs.LINUX or procs.resident(os.getpid()) < _MIN_RESIDENT:
         return
     page = os.sysconf("SC_PAGE_SIZE")
     with open("/proc/self/pagemap", "rb", buffering=0) as pagemap:

@@ -1,4 +1,4 @@
-"""What a call leaves in its process: buffers to flush, and whatever would trouble a next call."""
+"""What a call leaves in its process: buffers to flush, and state that would affect the next call."""
 
 import _io
 import _signal  # type: ignore[import-not-found]
@@ -18,7 +18,7 @@ _BUFFERED = {_io.TextIOWrapper, _io.BufferedWriter, _io.BufferedRandom}
 
 
 def open_files() -> list[Any]:
-    """Those whose buffers `os._exit` would lose. A forked child finds only the ones that it opened."""
+    """Files whose buffers `os._exit` would lose. A forked child finds only those that it opened."""
     objects = gc.get_objects()
     if _BUFFERED.isdisjoint(map(type, objects)):  # the usual case, in C
         return []
@@ -49,21 +49,21 @@ def tmp_is_empty(path: str) -> bool:
         return False
 
 
-class Reused:
-    """Looks over a process between its calls."""
+class ReuseChecker:
+    """Checks, between calls, that a reused process is still as it started."""
 
     def __init__(self) -> None:
         self._children, self._siblings = map(procs.child_counter, (os.getpid(), os.getppid()))
-        self._tmp, self._fresh = os.environ["TMPDIR"], self._state()
+        self._tmp, self._initial = os.environ["TMPDIR"], self._state()
         self._descriptors = 0
         self._files: list[ref[Any]] = []
 
-    def is_spotless(self) -> bool:
-        """If not, the process ends and the slot clears up."""
-        return self._state() == self._fresh and self._siblings() == 1 and tmp_is_empty(self._tmp)
+    def is_reusable(self) -> bool:
+        """If not, the process ends and the slot cleans up."""
+        return self._state() == self._initial and self._siblings() == 1 and tmp_is_empty(self._tmp)
 
     def files(self) -> list[Any]:
-        """Those that calls have left open. A search of the heap is slow, so it waits for a sign of change."""
+        """Files that calls left open. Searching the heap is slow, so the last result is reused if valid."""
         # From Linux 6.2 the folder's size is the count, which is quicker to get.
         descriptors = (procs.LINUX and os.stat("/proc/self/fd").st_size) or len(os.listdir("/dev/fd"))
         files = [each() for each in self._files]

@@ -14,17 +14,17 @@ from typing import Any, Protocol
 
 from runner_pool import boot
 from runner_pool.generation import Generation
-from runner_pool.place import Ending, Place
+from runner_pool.slot_handle import Ending, SlotHandle
 
 # Rebuilds in a row that served no call, before the pool gives up.
-_MAX_STRIKES = 5
+_MAX_FAILED_REBUILDS = 5
 _FIRST_BACKOFF = 0.05
 _HEALTHY_AGE = 30.0
 
 
 @dataclass(frozen=True)
 class Spec:
-    host: str
+    loader: str
     arguments: Callable[[], Any]  # asked again at each reload
     size: int
     reuse: int
@@ -36,25 +36,25 @@ class Spec:
 
 class Listener(Protocol):
     def loaded(self, description: Any, spawns: bool, reason: str | None) -> None:
-        """The code has loaded. Raising ValueError refuses it."""
+        """The code has loaded. Raise ValueError to reject it."""
 
-    def troubled(self, cause: str, *, reloading: bool) -> None: ...
+    def recovering(self, cause: str, *, reloading: bool) -> None: ...
     def failed(self, cause: str) -> None: ...
-    def identified(self, owner: Any, pid: int) -> None:
+    def pid_known(self, owner: Any, pid: int) -> None:
         """For a call that began before its child's pid was known."""
 
     def output(self, owner: Any, data: bytes) -> None: ...
     def ended(self, owner: Any, ending: Ending) -> None: ...
 
 
-class Pool:
+class ProcessPool:
     def __init__(self, selector: selectors.BaseSelector, spec: Spec, listener: Listener) -> None:
         self._selector, self.spec, self.listener = selector, spec, listener
         self._generations: list[Generation] = []
         self._serving: Generation | None = None
         self._loading: Generation | None = None
-        self._good: boot.Config | None = None
-        self._busy = self._strikes = 0
+        self._last_good_config: boot.Config | None = None
+        self._busy = self._failed_rebuilds = 0
         self._rebuild_at: float | None = None
         self._closing = False
         self.reload()
@@ -66,25 +66,31 @@ class Pool:
     def free(self) -> list[int]:
         """The pid of each child that could take a call now, or 0 if it is not yet known."""
         idle = self._serving.idle if self._serving else []
-        return [place.pid for place in idle[: self.spec.size - self._busy]]
+        return [handle.pid for handle in idle[: self.spec.size - self._busy]]
 
-    def call(self, pid: int, owner: Any, request: Any, seconds: float | None, memory: int | None) -> Place:
+    def call(
+        self, pid: int, owner: Any, request: Any, seconds: float | None, memory: int | None
+    ) -> SlotHandle:
         assert self._serving
-        place = next(place for place in self._serving.idle if place.pid == pid)
-        self._serving.idle.remove(place)
+        handle = next(handle for handle in self._serving.idle if handle.pid == pid)
+        self._serving.idle.remove(handle)
         self._busy += 1
-        place.call(owner, request, seconds, memory)
-        return place
+        handle.call(owner, request, seconds, memory)
+        return handle
 
     def reload(self) -> None:
         if self._closing:
             return
         spec = self.spec
-        packages = ("runner_pool", spec.host.partition(".")[0])
+        packages = ("runner_pool", spec.loader.partition(".")[0])
         roots = [os.path.dirname(sys.modules[name].__path__[0]) for name in packages]
         self._load(
             boot.Config(
-                host=spec.host, arguments=spec.arguments(), reuse=spec.reuse, start=spec.start, roots=roots
+                loader=spec.loader,
+                arguments=spec.arguments(),
+                reuse=spec.reuse,
+                start=spec.start,
+                roots=roots,
             )
         )
 
@@ -105,8 +111,8 @@ class Pool:
         """Returns the monotonic time at which it next needs a step."""
         if len(self._generations) == 1 and self._serving:
             return None
-        if self._rebuild_at is not None and now >= self._rebuild_at and self._good:
-            self._load(self._good)
+        if self._rebuild_at is not None and now >= self._rebuild_at and self._last_good_config:
+            self._load(self._last_good_config)
         for generation in [g for g in self._generations if g.deadline is not None and now >= g.deadline]:
             self._generations.remove(generation)
             generation.close()
@@ -121,7 +127,7 @@ class Pool:
             return
         if self._serving:
             self._serving.retire()
-        self._serving, self._loading, self._good = generation, None, generation.config
+        self._serving, self._loading, self._last_good_config = generation, None, generation.config
         generation.fill(self.spec.size)
 
     def on_failed(self, generation: Generation, cause: str) -> None:
@@ -129,7 +135,7 @@ class Pool:
         if generation is self._serving:
             self._serving = None
             if generation.served or time.monotonic() - generation.started > _HEALTHY_AGE:
-                self._strikes = 0
+                self._failed_rebuilds = 0
         else:
             self._loading = None
         self._recover(cause)
@@ -151,14 +157,14 @@ class Pool:
 
     def _recover(self, cause: str) -> None:
         if self._serving or self._loading:
-            self.listener.troubled(cause, reloading=self._serving is not None)
-        elif self._good is None:
+            self.listener.recovering(cause, reloading=self._serving is not None)
+        elif self._last_good_config is None:
             self.close()
             self.listener.failed(cause)
-        elif self._strikes >= _MAX_STRIKES:
+        elif self._failed_rebuilds >= _MAX_FAILED_REBUILDS:
             self.close()
-            self.listener.failed(f"the pool failed {self._strikes + 1} times in a row: {cause}")
+            self.listener.failed(f"the pool failed {self._failed_rebuilds + 1} times in a row: {cause}")
         else:
-            self._rebuild_at = time.monotonic() + _FIRST_BACKOFF * (2**self._strikes - 1)
-            self._strikes += 1
-            self.listener.troubled(cause, reloading=False)
+            self._rebuild_at = time.monotonic() + _FIRST_BACKOFF * (2**self._failed_rebuilds - 1)
+            self._failed_rebuilds += 1
+            self.listener.recovering(cause, reloading=False)

@@ -67,8 +67,8 @@ def child_counter(pid: int) -> Callable[[], int]:
     return lambda: os.pread(fd, 64, 0).count(b" ")
 
 
-def descendants(spare: Container[int] = ()) -> list[int]:
-    found = [pid for pid in children(os.getpid()) if pid not in spare]
+def descendants(exclude: Container[int] = ()) -> list[int]:
+    found = [pid for pid in children(os.getpid()) if pid not in exclude]
     for pid in found:
         found.extend(children(pid))
     return found
@@ -82,16 +82,16 @@ def kill(pid: int, signal: int = _SIGKILL) -> bool:
     return True
 
 
-def kill_descendants(spare: Container[int] = ()) -> None:
-    """Returns once every descendant outside the trees of `spare` is dead and reaped."""
+def kill_descendants(exclude: Container[int] = ()) -> None:
+    """Returns once every descendant outside the trees of `exclude` is dead and reaped."""
     # Children only: they stay ours until reaped, so no pid can have been reused. Each round
     # orphans the next level, which the following round finds.
-    while doomed := [pid for pid in children(os.getpid()) if pid not in spare and kill(pid)]:
-        for pid in doomed:
+    while killed := [pid for pid in children(os.getpid()) if pid not in exclude and kill(pid)]:
+        for pid in killed:
             os.waitpid(pid, 0)
 
 
-def await_orphans(pid: int) -> None:
+def wait_for_reparenting(pid: int) -> None:
     """A dying process closes its sockets before the kernel hands its children on."""
     deadline = time.monotonic() + 1
     while children(pid) and time.monotonic() < deadline:

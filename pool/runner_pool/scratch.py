@@ -58,7 +58,7 @@ def _remove_abandoned(parent: str) -> None:
 
 
 def remove(path: str) -> None:
-    """Like shutil.rmtree, which a slot cannot afford to import, but undeterred by read-only folders."""
+    """Like shutil.rmtree, which is too heavy for a slot, but also removes read-only folders."""
     try:
         if os.path.islink(path) or not os.path.isdir(path):
             os.unlink(path)

@@ -18,8 +18,8 @@ _STREAMS = {
 }
 # A seed this large is probably a reading of the clock, or random itself.
 _LARGEST_CONSTANT = 1_500_000_000
-# A whole state may be one that was saved before any seeding, so it counts as no constant.
-_SOME_STATE = object()
+# Recorded when the import sets a whole state, which may have been saved from an unseeded stream.
+_UNKNOWN_SEED = object()
 
 
 class Seeds:
@@ -55,7 +55,7 @@ class Seeds:
     def _watch(self, name: str, module: Any) -> None:
         def watched(original: Any, is_seed: bool) -> Callable[..., Any]:
             def call(*args: Any, **kwargs: Any) -> Any:
-                self._seeds[name] = next(iter((*args, *kwargs.values())), None) if is_seed else _SOME_STATE
+                self._seeds[name] = next(iter((*args, *kwargs.values())), None) if is_seed else _UNKNOWN_SEED
                 return original(*args, **kwargs)
 
             return call
@@ -65,25 +65,25 @@ class Seeds:
                 self._originals.append((module, attribute, original))
                 setattr(module, attribute, watched(original, attribute == _STREAMS[name][0]))
 
-    def hazard(self) -> str | None:
+    def unsafe_reason(self) -> str | None:
         for name, seed in self._seeds.items():
             constant = isinstance(seed, int) and seed < _LARGEST_CONSTANT and seed != os.getpid()
             if not (constant or seed is None):
                 return f"the import seeded {name} with a value that may differ at each import"
         return None
 
-    def freshener(self) -> Callable[[], None] | None:
+    def reseeder(self) -> Callable[[], None] | None:
         """What a child must call first, if anything."""
         calls: list[tuple[Any, tuple[Any, ...]]] = []
-        for name, (_, _, reseed) in _STREAMS.items():
+        for name, (_, _, reseed_name) in _STREAMS.items():
             module, seeded = sys.modules.get(name), self._seeds.get(name) is not None
             if module and seeded and name == "random":
                 calls.append((module.setstate, (module.getstate(),)))
-            elif module and not seeded and reseed:
-                calls.append((getattr(module, reseed), ()))
+            elif module and not seeded and reseed_name:
+                calls.append((getattr(module, reseed_name), ()))
 
-        def freshen() -> None:
+        def reseed() -> None:
             for function, arguments in calls:
                 function(*arguments)
 
-        return freshen if calls else None
+        return reseed if calls else None

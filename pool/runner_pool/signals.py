@@ -17,88 +17,89 @@ EVENTS = (raw.SIGCHLD, raw.SIGIO, raw.SIGALRM)
 DUMP = raw.SIGURG
 CHILD_ENDED, ALARM = raw.SIGCHLD, raw.SIGALRM
 
-_shielded = 0  # the pid that the shield is for
+_catching_pid = 0  # the process that catches stop signals; its forks must not
 _masks: dict[int, set[int]] = {}  # of the threads that are forking a job's subprocess
 
 
-def _carry_on(number: int, _: object) -> None:
-    if os.getpid() != _shielded and number in STOPS:  # a process that the user's import forked
+def _on_signal(number: int, _: object) -> None:
+    if os.getpid() != _catching_pid and number in STOPS:  # a process that the user's import forked
         raw.signal(number, raw.SIG_DFL)
         os.kill(os.getpid(), number)
 
 
-def _hold_stops() -> None:
-    # Or a terminate() just after the fork would reach the subprocess while it has the shield.
+def _block_stops() -> None:
+    # Otherwise a terminate() just after the fork would be lost to the inherited handler.
     _masks[_thread.get_ident()] = raw.pthread_sigmask(raw.SIG_BLOCK, STOPS)
 
 
-def _release_stops() -> None:
+def _unblock_stops() -> None:
     raw.pthread_sigmask(raw.SIG_SETMASK, _masks.pop(_thread.get_ident(), ()))
 
 
 def _restore_defaults() -> None:
     for stop in STOPS:
-        if raw.getsignal(stop) is _carry_on:
+        if raw.getsignal(stop) is _on_signal:
             raw.signal(stop, raw.default_int_handler if stop == raw.SIGINT else raw.SIG_DFL)
-    _release_stops()
+    _unblock_stops()
 
 
-def shield() -> None:
-    global _shielded
-    _shielded = os.getpid()
+def catch_stops() -> None:
+    global _catching_pid
+    _catching_pid = os.getpid()
     for stop in STOPS:
-        raw.signal(stop, _carry_on)
+        raw.signal(stop, _on_signal)
         raw.siginterrupt(stop, False)
 
 
 def enter_job() -> None:
-    """In a child, which has inherited the shield. Hooks set any earlier would tax the slot's forks."""
-    global _shielded
-    _shielded = os.getpid()
-    os.register_at_fork(before=_hold_stops, after_in_parent=_release_stops, after_in_child=_restore_defaults)
+    """Call in a child. Fork hooks registered any earlier would slow the slot's own forks."""
+    global _catching_pid
+    _catching_pid = os.getpid()
+    os.register_at_fork(before=_block_stops, after_in_parent=_unblock_stops, after_in_child=_restore_defaults)
     raw.pthread_sigmask(raw.SIG_SETMASK, ())
 
 
-def rehearse() -> None:
+def warm_up() -> None:
     try:
         os.register_at_fork(before=0)  # type: ignore[arg-type]
     except TypeError:
-        pass  # refused, but only after the costly first parsing of its keywords
+        pass  # expected: the call only makes CPython build its keyword parser
     raw.pthread_sigmask(raw.SIG_BLOCK, ())
 
 
-def hold() -> None:
+def block() -> None:
     """From here on signals wait for `next_event`, and no handler of the user's runs."""
     # macOS drops a blocked signal whose default is to be ignored.
-    raw.signal(raw.SIGCHLD, raw.SIG_DFL if sys.platform == "linux" else _carry_on)
+    raw.signal(raw.SIGCHLD, raw.SIG_DFL if sys.platform == "linux" else _on_signal)
     raw.pthread_sigmask(raw.SIG_BLOCK, STOPS + EVENTS)
 
 
-def release() -> None:
+def unblock() -> None:
     raw.pthread_sigmask(raw.SIG_SETMASK, ())
 
 
-def announce_input(fd: int) -> None:
+def signal_on_input(fd: int) -> None:
     """Makes data or a hang-up on `fd` an event."""
     if sys.platform != "linux":
-        raw.signal(raw.SIGIO, _carry_on)
+        raw.signal(raw.SIGIO, _on_signal)
     fcntl.fcntl(fd, fcntl.F_SETOWN, os.getpid())
     fcntl.fcntl(fd, fcntl.F_SETFL, os.O_ASYNC | os.O_NONBLOCK)
     os.kill(os.getpid(), raw.SIGIO)  # for what arrived before this
 
 
-class Tripwire:
-    """Has the kernel kill a child's process group when its parent dies, with nobody left to do it."""
+class KillOnParentDeath:
+    """Makes the kernel kill a child's process group when this process dies and its pipe closes."""
 
     def __init__(self) -> None:
-        self._watched, self.held = os.pipe()  # a child closes `held`, and leads a group of its own
+        # A child must close `write_fd`, and lead a process group of its own.
+        self._read_fd, self.write_fd = os.pipe()
         if sys.platform == "linux":
-            os.set_inheritable(self._watched, True)
-            fcntl.fcntl(self._watched, fcntl.F_SETSIG, raw.SIGKILL)
-            fcntl.fcntl(self._watched, fcntl.F_SETFL, os.O_ASYNC)
+            os.set_inheritable(self._read_fd, True)
+            fcntl.fcntl(self._read_fd, fcntl.F_SETSIG, raw.SIGKILL)
+            fcntl.fcntl(self._read_fd, fcntl.F_SETFL, os.O_ASYNC)
 
-    def aim(self, child: int) -> None:
-        fcntl.fcntl(self._watched, fcntl.F_SETOWN, -child)
+    def set_child(self, child: int) -> None:
+        fcntl.fcntl(self._read_fd, fcntl.F_SETOWN, -child)
 
 
 def next_event() -> int:

@@ -1,4 +1,4 @@
-"""One place in the pool: forks a child before there is a call for it, and clears up after it.
+"""Runs one call at a time: forks a child before there is a call for it, and cleans up after it.
 
 A slot has one child at a time, so whatever else it finds below itself was left by that child.
 Limits are enforced here, so they hold while the supervisor waits for its store. After an unclean
@@ -17,12 +17,12 @@ _MEMORY_POLL = 0.02
 # Writing to inherited pages raises private memory but not resident memory, so look now and then.
 _PRIVATE_POLL = 1.0
 _DUMP_WAIT = 0.2
-# After a child as brief as this, the slot reports before it forks, so that the supervisor's work and
-# the fork overlap. The next child's pid then follows with its end, or once it has lived this long.
-_BRIEF = 0.02
+# After a child that lived less than this, the slot reports before it forks, so that the supervisor's
+# work overlaps the fork. The next child's pid is then sent when it ends, or has lived this long.
+_SHORT_LIFE = 0.02
 
 
-def tmp_of(folder: str, slot_pid: int) -> str:
+def tmp_folder(folder: str, slot_pid: int) -> str:
     return os.path.join(folder, str(slot_pid))
 
 
@@ -31,7 +31,7 @@ class Slot:
         self,
         folder: str,
         config: boot.Config,
-        forked: child.Forked | None,
+        forked: child.ForkedChild | None,
         control: int,
         calls: int,
         output: int,
@@ -42,58 +42,58 @@ class Slot:
         os.dup2(output, 1)
         os.dup2(output, 2)
         os.close(output)
-        self._tripwire = signals.Tripwire()
+        self._kill_on_death = signals.KillOnParentDeath()
         self._stacks, self._stack_sink = os.pipe()
         self._replies, self._reply_sink = os.pipe()
         for fd in (self._stacks, self._stack_sink, self._replies):
             os.set_blocking(fd, False)
         for fd in (control, calls):
             os.set_inheritable(fd, False)
-        self._tmp = os.environ["TMPDIR"] = tmp_of(folder, os.getpid())
+        self._tmp = os.environ["TMPDIR"] = tmp_folder(folder, os.getpid())
         os.makedirs(self._tmp, 0o700, exist_ok=True)
         if forked:
             child.prepare(self._stack_sink)
         self._base = procs.resident(os.getpid()) if forked else 0
         self._count_children = procs.child_counter(os.getpid())
-        self._pid = self._child = self._call = self._peak = 0
-        self._announced = True
+        self._pid = self._child_number = self._call_number = self._peak = 0
+        self._pid_reported = True
         self._cause: str | None = None
         self._deadline: float | None = None
         self._memory: int | None = None
         self._memory_base, self._next_private = 0, 0.0
 
     def run(self) -> None:
-        signals.announce_input(self._control.fd)
+        signals.signal_on_input(self._control.fd)
         if self._forked:
-            self._forked.rehearse(self._calls, self._reply_sink, self._base)
+            self._forked.warm_up(self._calls, self._reply_sink, self._base)
         self._control.send((frames.BORN, os.getpid(), self._start_child()))
         while True:
-            born = time.monotonic()
+            started = time.monotonic()
             status, usage = self._wait()
             code = os.waitstatus_to_exitcode(status)
-            self._clear_up()
+            self._clean_up()
             cpu_ms = int((usage.ru_utime + usage.ru_stime) * 1000)
             peak = max(self._peak, usage.ru_maxrss * procs.MAXRSS_UNIT - self._base)
-            report = (frames.ENDED, self._pid, code, self._cause, self._call, cpu_ms, peak)
-            reply = _take(self._replies, frames.SMALL)
+            report = (frames.ENDED, self._pid, code, self._cause, self._call_number, cpu_ms, peak)
+            reply = _read_available(self._replies, frames.SMALL)
             if code != child.CLEAN_EXIT or self._cause:
                 scratch.remove(self._tmp)
-                self._control.send((*report, _take(self._stacks), reply, None))
+                self._control.send((*report, _read_available(self._stacks), reply, None))
                 return
-            self._announced = time.monotonic() - born > _BRIEF
-            if self._announced:
+            self._pid_reported = time.monotonic() - started > _SHORT_LIFE
+            if self._pid_reported:
                 self._control.send((*report, b"", reply, self._start_child()))
             else:
                 self._control.send((*report, b"", reply, 0))
-                signals.alarm(_BRIEF)
+                signals.alarm(_SHORT_LIFE)
                 self._start_child()
 
     def _start_child(self) -> int:
-        self._child += 1
+        self._child_number += 1
         self._deadline = self._memory = None
         self._peak = 0
         os.set_blocking(1, True)  # a mode that one child sets, the next would inherit
-        forked, unwanted = self._forked, (self._tripwire.held, self._control.fd)
+        forked, unwanted = self._forked, (self._kill_on_death.write_fd, self._control.fd)
         gc.freeze()  # the child's search for open files then touches only what it made itself
         if (pid := os.fork()) == 0:
             try:
@@ -102,7 +102,7 @@ class Slot:
                     os.close(fd)
                 if forked:
                     forked.run()
-                boot.become(
+                boot.exec_role(
                     "child", self._config, self._folder, dict(os.environ), self._calls, self._stack_sink
                 )
             except (EOFError, ConnectionError):
@@ -112,7 +112,7 @@ class Slot:
             finally:
                 os._exit(1)
         self._pid = pid
-        self._tripwire.aim(pid)
+        self._kill_on_death.set_child(pid)
         return pid
 
     def _wait(self) -> tuple[int, Any]:
@@ -123,19 +123,19 @@ class Slot:
                     if reaped[0] == self._pid:
                         return reaped[1:]
             else:
-                if event == signals.ALARM and not self._announced:
-                    self._announced = True
+                if event == signals.ALARM and not self._pid_reported:
+                    self._pid_reported = True
                     self._control.send((frames.BORN, os.getpid(), self._pid))
-                self._take_orders()
+                self._read_commands()
                 self._enforce()
 
-    def _take_orders(self) -> None:
+    def _read_commands(self) -> None:
         try:
             while True:
                 for kind, number, call, *limits in self._control.read():
-                    if number != self._child or self._cause:
+                    if number != self._child_number or self._cause:
                         continue
-                    self._call = call
+                    self._call_number = call
                     if kind == frames.KILL:
                         self._kill("killed")
                     else:
@@ -152,7 +152,7 @@ class Slot:
             self._kill("timeout")
         elif self._memory is not None and self._measure(self._memory, now) > self._memory:
             self._kill("memory")
-        elif self._memory is not None or not self._announced:
+        elif self._memory is not None or not self._pid_reported:
             signals.alarm(_MEMORY_POLL)
         elif self._deadline is not None:
             signals.alarm(min(max(self._deadline - now, 0.001), 3600))
@@ -172,9 +172,9 @@ class Slot:
     def _kill(self, cause: str) -> None:
         self._cause = cause
         if cause == "timeout":
-            import select
+            import select  # a shared library, which would slow every fork
 
-            _take(self._stacks)
+            _read_available(self._stacks)
             procs.kill(self._pid, signals.DUMP)
             poll = select.poll()
             poll.register(self._stacks, select.POLLIN)
@@ -182,7 +182,7 @@ class Slot:
                 time.sleep(0.01)  # the dump comes in many small writes
         procs.kill(self._pid)
 
-    def _clear_up(self) -> None:
+    def _clean_up(self) -> None:
         if not procs.LINUX:
             procs.kill(-self._pid)  # with no subreaper, the child's own group is all we can reach
         if self._count_children():
@@ -192,7 +192,7 @@ class Slot:
             os.makedirs(self._tmp, 0o700, exist_ok=True)
 
 
-def _take(pipe: int, most: int = 1 << 15) -> bytes:
+def _read_available(pipe: int, most: int = 1 << 15) -> bytes:
     try:
         return os.read(pipe, most)
     except BlockingIOError:

@@ -13,7 +13,7 @@ _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 
 def _users_modules() -> Iterator[ModuleSpec]:
     for module in list(sys.modules.values()):
-        # Not getattr, which would wake a module that loads lazily.
+        # Not getattr, which would trigger the import of a lazy module.
         if issubclass(type(module), ModuleType):
             spec = object.__getattribute__(module, "__dict__").get("__spec__")
             if spec and type(spec.loader) is SourceFileLoader:
@@ -22,7 +22,7 @@ def _users_modules() -> Iterator[ModuleSpec]:
                     yield spec
 
 
-def distrust_new_bytecode(loaded_at: float) -> None:
+def drop_recent_bytecode(loaded_at: float) -> None:
     """Python's cache compares whole seconds, so it would hide a quick second edit from a reload."""
     for spec in _users_modules():
         try:

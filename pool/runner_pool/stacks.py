@@ -21,9 +21,9 @@ def follow(coroutine: Any) -> None:
     """Adds a coroutine to the dump. While it awaits, it is on no thread's stack."""
 
     def dump(*_: object) -> None:
-        lines, link = [], coroutine
-        while (frame := getattr(link, "cr_frame", None)) and not link.cr_running:
-            code, link = frame.f_code, link.cr_await
+        lines, awaited = [], coroutine
+        while (frame := getattr(awaited, "cr_frame", None)) and not awaited.cr_running:
+            code, awaited = frame.f_code, awaited.cr_await
             lines.append(f'  File "{code.co_filename}", line {frame.f_lineno} in {code.co_name}\n')
         if lines:
             os.write(_sink, os.fsencode("".join(["Awaiting (most recent call first):\n", *lines[::-1]])))

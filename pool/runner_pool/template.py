@@ -18,32 +18,32 @@ def start(folder: str, config: boot.Config, fd: int) -> NoReturn:
     supervisor = frames.Channel(fd)
     env, cwd, own_fds = dict(os.environ), os.getcwd(), forksafety.open_fds()
     seeds, started = Seeds(), time.time()
-    hugepages.keep_heap_whole()
-    signals.shield()
-    signals.release()
+    hugepages.keep_heap_contiguous()
+    signals.catch_stops()
+    signals.unblock()
     try:
         with seeds:
             description, handler = boot.load(config)
     except BaseException as error:
         supervisor.send((frames.BROKEN, str(error)))
-        _leave()
+        _exit()
     leftovers.flush(leftovers.open_files())  # or each child would write the same buffers again
-    signals.hold()
+    signals.block()
     reason = None
     if config["start"] is None:
-        reason = forksafety.hazard(own_fds) or seeds.hazard()
+        reason = forksafety.unsafe_reason(own_fds) or seeds.unsafe_reason()
     spawns = reason is not None or config["start"] == "spawn"
     if spawns:
         sources.save(folder)
-    sources.distrust_new_bytecode(started)
+    sources.drop_recent_bytecode(started)
     if spawns:
-        # Becoming a bare interpreter lets go of the entry's threads, connections and memory.
+        # Executing a new interpreter releases the entry's threads, connections and memory.
         _run_exit_hooks()
         supervisor.send((frames.LOADED, description, reason, True))
         os.chdir(cwd)
-        boot.become("template", config, folder, env, fd)
+        boot.exec_role("template", config, folder, env, fd)
     gc.collect()
-    forked = child.Forked(handler, config["reuse"], seeds.freshener(), leftovers.open_files())
+    forked = child.ForkedChild(handler, config["reuse"], seeds.reseeder(), leftovers.open_files())
     gc.freeze()  # or a child's first collection would copy every page
     hugepages.collapse_heap()
     supervisor.send((frames.LOADED, description, None, False))
@@ -56,7 +56,7 @@ def main() -> NoReturn:
     _serve(folder, config, fd, None)
 
 
-def _serve(folder: str, config: boot.Config, fd: int, forked: child.Forked | None) -> NoReturn:
+def _serve(folder: str, config: boot.Config, fd: int, forked: child.ForkedChild | None) -> NoReturn:
     supervisor = _socket.socket(fileno=fd)
     supervisor.setblocking(True)  # whatever the entry gave to socket.setdefaulttimeout
     slots: list[int] = []
@@ -64,9 +64,9 @@ def _serve(folder: str, config: boot.Config, fd: int, forked: child.Forked | Non
         try:
             data, extra, _, _ = supervisor.recvmsg(1, _socket.CMSG_SPACE(3 * _FD_SIZE))
         except ConnectionError:
-            _leave()
+            _exit()
         if not data:
-            _leave()
+            _exit()
         fds = list(memoryview(extra[0][2]).cast("i"))
         slots = [pid for pid in slots if not os.waitpid(pid, os.WNOHANG)[0]]
         pid = os.fork()
@@ -91,6 +91,6 @@ def _run_exit_hooks() -> None:
     leftovers.flush(leftovers.open_files())
 
 
-def _leave() -> NoReturn:
+def _exit() -> NoReturn:
     _run_exit_hooks()
     os._exit(0)

@@ -8,13 +8,13 @@ import signal
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from runner_pool import frames
-from runner_pool.link import Link
+from runner_pool.connection import Connection
 
 if TYPE_CHECKING:
     from runner_pool.generation import Generation
 
 # How long threads and exit hooks may run after a call has returned.
-LINGER = 5.0
+EXIT_GRACE = 5.0
 _TAIL = 1 << 13
 
 
@@ -22,7 +22,8 @@ class Ending(NamedTuple):
     """Comes only when every process that the call started is dead."""
 
     reply: Any  # None if the call did not return
-    cause: str = "exit"  # or "timeout", "memory", "killed", or "bystander" if meant for an earlier call
+    # "exit", "timeout", "memory", "killed", or "stale_kill" if the kill was meant for an earlier call
+    cause: str = "exit"
     how: str = ""
     cpu_ms: int | None = None
     peak_memory: int | None = None
@@ -36,11 +37,11 @@ def describe_exit(code: int) -> str:
     return f"was killed by {name} (signal {-code})"
 
 
-class Place:
+class SlotHandle:
     def __init__(self, generation: Generation, selector: selectors.BaseSelector) -> None:
         self._generation, self._selector = generation, selector
-        self._control = Link(selector, self._from_slot, self._slot_lost)
-        self._calls = Link(selector, self._from_child, self._channel_lost)
+        self._control = Connection(selector, self._from_slot, self._slot_lost)
+        self._calls = Connection(selector, self._from_child, self._channel_lost)
         self._output, self._output_sink = os.pipe()
         os.set_blocking(self._output, False)
         selector.register(self._output, selectors.EVENT_READ, self._read_output)
@@ -48,25 +49,25 @@ class Place:
         self.owner: Any = None  # whatever the caller attached to the running call
         self.loading = True
         self.idle_output = b""
-        self._child = 1
-        self._number = self._cpu_before = self._memory_before = 0
+        self._child_number = 1
+        self._call_number = self._cpu_before = self._memory_before = 0
         self._limited = False
         self._reply: Any = None
         self._ready: frames.Message | None = None
 
-    def far_ends(self) -> list[int]:
+    def peer_fds(self) -> list[int]:
         """The slot's descriptors, which the caller must close."""
-        return [self._control.far.detach(), self._calls.far.detach(), self._output_sink]
+        return [self._control.peer.detach(), self._calls.peer.detach(), self._output_sink]
 
     def call(self, owner: Any, request: Any, seconds: float | None, memory: int | None) -> None:
         self.owner, self._reply = owner, None
-        self._number += 1
+        self._call_number += 1
         if self._limited or seconds is not None or memory is not None:
             self._limit(seconds, memory)
         self._calls.send((frames.CALL, request))
 
     def kill(self) -> None:
-        self._control.send((frames.KILL, self._child, self._number))
+        self._control.send((frames.KILL, self._child_number, self._call_number))
 
     def close(self) -> None:
         """The slot kills its child and exits."""
@@ -93,7 +94,9 @@ class Place:
 
     def _limit(self, seconds: float | None, memory: int | None) -> None:
         self._limited = seconds is not None or memory is not None
-        self._control.send((frames.LIMIT, self._child, self._number, seconds, memory, self._memory_before))
+        self._control.send(
+            (frames.LIMIT, self._child_number, self._call_number, seconds, memory, self._memory_before)
+        )
 
     def _read_output(self) -> bool:
         try:
@@ -114,7 +117,7 @@ class Place:
         if kind == frames.LEAVING:
             self._reply = message[1]
             if message[2]:
-                self._limit(LINGER, None)
+                self._limit(EXIT_GRACE, None)
         elif kind == frames.STAYING:
             _, reply, cpu_ms, peak = message
             if self._limited:
@@ -124,9 +127,9 @@ class Place:
             self._generation.on_idle(self)
         elif kind == frames.READY:
             self._ready = message
-            self._admit()
+            self._mark_ready()
 
-    def _admit(self) -> None:
+    def _mark_ready(self) -> None:
         """A spawned child is ready once it and its slot have both said so, in either order."""
         if self.loading and self._ready and self.slot_pid:
             _, self._memory_before, self._cpu_before = self._ready
@@ -142,37 +145,37 @@ class Place:
                 self._generation.on_identified(self.owner, self.pid)
             return
         _, self.pid, code, cause, number, cpu_ms, peak, stack, left, next_pid = message
-        self._child += 1
+        self._child_number += 1
         try:
             for frame in frames.Reader().feed(left):
                 self._from_child(frame)
         except frames.Garbled:
-            pass  # it counts as no reply
+            pass  # treated as no reply
         while self._reply is None and self.owner is not None and self._calls.read():
             pass
-        if cause and number != self._number:
-            cause = "bystander"
+        if cause and number != self._call_number:
+            cause = "stale_kill"
         returned = self._reply is not None and self.owner is not None
         how = "" if returned else describe_exit(code)
         usage = max(0, cpu_ms - self._cpu_before), max(0, peak - self._memory_before)
         self.finish(Ending(self._reply, cause or "exit", how, *usage, stack.decode(errors="replace")))
-        if returned and next_pid is not None and self._calls.open:
+        if returned and next_pid is not None and self._calls.is_open:
             self._next_child(next_pid)
         else:
-            self._generation.on_spent(self, how)
+            self._generation.on_closed(self, how)
 
     def _next_child(self, pid: int) -> None:
         self.pid, self._limited = pid, False
         if self._generation.spawns:
             self.loading, self.idle_output = True, b""
-            self._admit()
+            self._mark_ready()
         else:
             self.loading, self._cpu_before = False, 0
             self._generation.on_idle(self)
 
     def _channel_lost(self) -> None:
         """The child wrote something that is no frame, or everything below has died."""
-        self._generation.withdraw(self)
+        self._generation.remove_idle(self)
         self.kill()
 
     def _slot_lost(self) -> None:

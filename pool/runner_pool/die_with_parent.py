@@ -12,7 +12,7 @@ def command(program: list[str]) -> list[str]:
     if not procs.LINUX:
         return program
     root = os.path.dirname(os.path.dirname(__file__))
-    code = f"import sys; sys.path.append({root!r}); from runner_pool.tether import main; main()"
+    code = f"import sys; sys.path.append({root!r}); from runner_pool.die_with_parent import main; main()"
     return [sys.executable, "-P", "-c", code, str(os.getpid()), *program]
 
 

@@ -9,24 +9,24 @@ from runner_pool import frames
 _READ, _BOTH = selectors.EVENT_READ, selectors.EVENT_READ | selectors.EVENT_WRITE
 
 
-class Link:
+class Connection:
     def __init__(
         self,
         selector: selectors.BaseSelector,
         on_message: Callable[[frames.Message], None],
         on_close: Callable[[], None],
     ) -> None:
-        self.socket, self.far = socket.socketpair()
+        self.socket, self.peer = socket.socketpair()
         self.socket.setblocking(False)
-        self.far.setblocking(True)  # whatever socket.setdefaulttimeout says
-        self.open = True
+        self.peer.setblocking(True)  # whatever socket.setdefaulttimeout says
+        self.is_open = True
         self._selector, self._on_message, self._on_close = selector, on_message, on_close
         self._channel = frames.Channel(self.socket.fileno())
         self._unsent = memoryview(b"")
         selector.register(self.socket, _READ, self._ready)
 
     def send(self, message: frames.Message) -> None:
-        if not self.open:
+        if not self.is_open:
             return
         data = frames.pack(message)
         if self._unsent:
@@ -44,7 +44,7 @@ class Link:
             return len(data)  # the reading side reports it
 
     def _ready(self) -> None:
-        if self._unsent and self.open:
+        if self._unsent and self.is_open:
             self._unsent = self._unsent[self._write(self._unsent) :]
             if not self._unsent:
                 self._unsent = memoryview(b"")
@@ -53,7 +53,7 @@ class Link:
 
     def read(self) -> bool:
         """Delivers what one read brings. False if there was nothing."""
-        if not self.open:
+        if not self.is_open:
             return False
         try:
             messages = self._channel.read()
@@ -64,13 +64,13 @@ class Link:
             self._on_close()
             return False
         for message in messages:
-            if self.open:
+            if self.is_open:
                 self._on_message(message)
         return True
 
     def close(self) -> None:
-        if self.open:
-            self.open = False
+        if self.is_open:
+            self.is_open = False
             self._selector.unregister(self.socket)
             self.socket.close()
-            self.far.close()
+            self.peer.close()
