@@ -158,11 +158,11 @@ class LocalHome(Home):
     def launch(self, arguments: list[str]) -> Popen[bytes]:
         import subprocess
 
-        from runner_pool import tether
+        from runner_pool import die_with_parent
 
         env = {**os.environ, **self._client_env("launch")}
         env.pop(supervised.IN_POOL, None)
-        return subprocess.Popen(tether.command([sys.executable, *arguments]), env=env)
+        return subprocess.Popen(die_with_parent.command([sys.executable, *arguments]), env=env)
 
     def tick(self, now: int | None) -> list[Row]:
         pushed: list[Row] = []

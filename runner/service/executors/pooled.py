@@ -25,8 +25,8 @@ from runner.store.transitions import scheduling
 from runner.store.transitions.claiming import Offer
 from runner.store.tx import Row
 from runner_pool import cpus
-from runner_pool.place import Ending
-from runner_pool.pool import Pool, Spec
+from runner_pool.pool import ProcessPool, Spec
+from runner_pool.slot_handle import Ending
 
 if TYPE_CHECKING:
     from runner.service.backends.local import LocalHome
@@ -80,7 +80,7 @@ class Pooled(Executor):
         spec = Spec(
             chosen.host, arguments, self.size, chosen.reuse, chosen.start, chosen.cwd, self._env, locks
         )
-        self._pool = Pool(loop.selector, spec, self)
+        self._pool = ProcessPool(loop.selector, spec, self)
         loop.add(self)
 
     def ask(self, question: str) -> Any:
@@ -188,14 +188,14 @@ class Pooled(Executor):
                 f"each job will spawn a new interpreter, which is slower: {reason}",
             )
 
-    def troubled(self, cause: str, *, reloading: bool) -> None:
+    def recovering(self, cause: str, *, reloading: bool) -> None:
         what = "the reload was refused, and the old code still serves" if reloading else "rebuilding the pool"
         events.say(logging.WARNING, "refused" if reloading else "rebuilding", f"{what}: {cause}")
 
     def failed(self, cause: str) -> None:
         self.error = PoolError(cause) if self.ready.is_set() else EntryError(cause)
 
-    def identified(self, run: Run, pid: int) -> None:
+    def pid_known(self, run: Run, pid: int) -> None:
         run.notes["pid"] = pid
         self._loop.report_soon()
 
@@ -231,7 +231,7 @@ class Pooled(Executor):
 
 def _failure(run: Run, ending: Ending) -> outcomes.Outcome:
     """Why a call that never returned came to an end."""
-    if run.spared or ending.cause == "bystander":
+    if run.spared or ending.cause == "stale_kill":
         return outcomes.released()
     limits = options.settings(run.job["settings"])
     # faulthandler lists every thread, each from the inside out. Frames of ours are noise.
