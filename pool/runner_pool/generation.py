@@ -7,24 +7,38 @@ import selectors
 import socket
 import subprocess
 import time
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import Any, Protocol
 
 from runner_pool import boot, frames
 from runner_pool.connection import Connection
 from runner_pool.scratch import Scratch
-from runner_pool.slot_handle import Ending, SlotHandle, describe_exit
-
-if TYPE_CHECKING:
-    from runner_pool.pool import ProcessPool
+from runner_pool.slot_handle import CallListener, Ending, SlotHandle, describe_exit
 
 # How long the template's exit hooks may take.
 _EXIT_WAIT = 2.0
 
 
+class GenerationListener(Protocol):
+    def on_loaded(self, generation: Generation, description: Any, reason: str | None) -> None: ...
+    def on_failed(self, generation: Generation, cause: str) -> None: ...
+    def on_ended(self, owner: Any, ending: Ending) -> None: ...
+
+
 class Generation:
-    def __init__(self, pool: ProcessPool, selector: selectors.BaseSelector, config: boot.Config) -> None:
-        self._pool, self._selector, self.config = pool, selector, config
-        self.on_output, self.on_identified = pool.listener.output, pool.listener.pid_known
+    def __init__(
+        self,
+        selector: selectors.BaseSelector,
+        config: boot.Config,
+        listener: GenerationListener,
+        call_listener: CallListener,
+        *,
+        cwd: str | None,
+        env: dict[str, str],
+        locks: Sequence[int],
+    ) -> None:
+        self._selector, self.config = selector, config
+        self._listener, self._call_listener = listener, call_listener
         self.idle: list[SlotHandle] = []
         self.spawns = self.loaded = self.retired = self.served = False
         self.started = time.monotonic()
@@ -35,7 +49,7 @@ class Generation:
         self._scratch = Scratch()
         self._guard = Connection(selector, self._from_guard, self._guard_gone)
         self._template = Connection(selector, self._from_template, lambda: None)
-        fds = [self._guard.peer.fileno(), self._template.peer.fileno(), self._scratch.lock, *pool.spec.locks]
+        fds = [self._guard.peer.fileno(), self._template.peer.fileno(), self._scratch.lock, *locks]
         try:
             boot.write_config(self._scratch.path, config)
             # Its own session, so that a kill of the supervisor's group leaves the guard to clean up.
@@ -45,8 +59,8 @@ class Generation:
                 start_new_session=True,
                 stdin=subprocess.DEVNULL,
                 stdout=2,
-                cwd=pool.spec.cwd,
-                env={boot.BIND_NOW: boot.BIND_NOW_MARK, **pool.spec.env},
+                cwd=cwd,
+                env={boot.BIND_NOW: boot.BIND_NOW_MARK, **env},
             )
         except BaseException:
             self._release()
@@ -75,7 +89,7 @@ class Generation:
 
     def on_ended(self, owner: Any, ending: Ending) -> None:
         self.served = True
-        self._pool.on_ended(owner, ending)
+        self._listener.on_ended(owner, ending)
 
     def on_idle(self, handle: SlotHandle) -> None:
         if self.retired:
@@ -96,7 +110,7 @@ class Generation:
             self._end_if_empty()
         elif handle.loading:
             output = handle.idle_output.decode(errors="replace").strip()
-            self._pool.on_failed(self, f"a process {how} before it was ready\n{output}".strip())
+            self._listener.on_failed(self, f"a process {how} before it was ready\n{output}".strip())
         else:
             self.fill(1)
 
@@ -118,7 +132,7 @@ class Generation:
         # A few at a time: the socket's buffer holds only so many descriptors.
         while self._slots_to_start and self._template.is_open and sum(p.loading for p in self._handles) < 16:
             self._slots_to_start -= 1
-            handle = SlotHandle(self, self._selector)
+            handle = SlotHandle(self._selector, self, self._call_listener, self.spawns)
             self._handles.append(handle)
             fds = handle.peer_fds()
             try:
@@ -144,11 +158,11 @@ class Generation:
 
     def _from_template(self, message: frames.Message) -> None:
         if message[0] == frames.BROKEN:
-            self._pool.on_failed(self, message[1])
+            self._listener.on_failed(self, message[1])
         else:
             _, description, reason, self.spawns = message
             self.loaded = True
-            self._pool.on_loaded(self, description, reason)
+            self._listener.on_loaded(self, description, reason)
 
     def _from_guard(self, message: frames.Message) -> None:
         if message[0] == frames.DIED:
@@ -174,7 +188,7 @@ class Generation:
         if self.deadline is not None:
             self.deadline = 0
         elif not self.retired:
-            self._pool.on_failed(self, cause)
+            self._listener.on_failed(self, cause)
 
     def _release(self) -> None:
         self._guard.close()

@@ -14,7 +14,7 @@ from typing import Any, Protocol
 
 from runner_pool import boot
 from runner_pool.generation import Generation
-from runner_pool.slot_handle import Ending, SlotHandle
+from runner_pool.slot_handle import CallListener, Ending, SlotHandle
 
 # Rebuilds in a row that served no call, before the pool gives up.
 _MAX_FAILED_REBUILDS = 5
@@ -34,16 +34,16 @@ class Spec:
     locks: Sequence[int] = ()  # held until every process of the pool is dead
 
 
-class Listener(Protocol):
+class Listener(CallListener, Protocol):
     def loaded(self, description: Any, spawns: bool, reason: str | None) -> None:
         """The code has loaded. Raise ValueError to reject it."""
 
-    def recovering(self, cause: str, *, reloading: bool) -> None: ...
-    def failed(self, cause: str) -> None: ...
-    def pid_known(self, owner: Any, pid: int) -> None:
-        """For a call that began before its child's pid was known."""
+    def recovering(self, cause: str, *, reloading: bool) -> None:
+        """A generation failed. If `reloading`, the old one still serves; otherwise a new one follows."""
 
-    def output(self, owner: Any, data: bytes) -> None: ...
+    def failed(self, cause: str) -> None:
+        """The pool has given up, and is closing."""
+
     def ended(self, owner: Any, ending: Ending) -> None: ...
 
 
@@ -148,8 +148,11 @@ class ProcessPool:
         if self._loading:
             self._loading.retire()
         self._loading = self._rebuild_at = None
+        spec = self.spec
         try:
-            self._loading = Generation(self, self._selector, config)
+            self._loading = Generation(
+                self._selector, config, self, self.listener, cwd=spec.cwd, env=spec.env, locks=spec.locks
+            )
         except (OSError, ValueError) as error:
             self._recover(f"cannot start the pool: {error}")
         else:

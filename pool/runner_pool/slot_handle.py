@@ -5,13 +5,10 @@ from __future__ import annotations
 import os
 import selectors
 import signal
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from runner_pool import frames
 from runner_pool.connection import Connection
-
-if TYPE_CHECKING:
-    from runner_pool.generation import Generation
 
 # How long threads and exit hooks may run after a call has returned.
 EXIT_GRACE = 5.0
@@ -37,9 +34,39 @@ def describe_exit(code: int) -> str:
     return f"was killed by {name} (signal {-code})"
 
 
+class CallListener(Protocol):
+    """Receives news of a call while it runs."""
+
+    def output(self, owner: Any, data: bytes) -> None: ...
+    def pid_known(self, owner: Any, pid: int) -> None:
+        """For a call that began before its child's pid was known."""
+
+
+class SlotListener(Protocol):
+    def on_ended(self, owner: Any, ending: Ending) -> None: ...
+    def on_idle(self, handle: SlotHandle) -> None:
+        """The slot can take a call."""
+
+    def remove_idle(self, handle: SlotHandle) -> None:
+        """The slot must not be given a call."""
+
+    def on_closed(self, handle: SlotHandle, how: str) -> None:
+        """The slot will run no more calls. `how` describes the end of its last child."""
+
+    def on_lost(self, handle: SlotHandle) -> None:
+        """The slot died without a report."""
+
+
 class SlotHandle:
-    def __init__(self, generation: Generation, selector: selectors.BaseSelector) -> None:
-        self._generation, self._selector = generation, selector
+    def __init__(
+        self,
+        selector: selectors.BaseSelector,
+        listener: SlotListener,
+        call_listener: CallListener,
+        spawns: bool,
+    ) -> None:
+        self._selector, self._listener, self._call_listener = selector, listener, call_listener
+        self._spawns = spawns
         self._control = Connection(selector, self._from_slot, self._slot_lost)
         self._calls = Connection(selector, self._from_child, self._channel_lost)
         self._output, self._output_sink = os.pipe()
@@ -85,7 +112,7 @@ class SlotHandle:
                 break
         owner, self.owner = self.owner, None
         if owner is not None:
-            self._generation.on_ended(owner, ending)
+            self._listener.on_ended(owner, ending)
 
     def abandon(self) -> None:
         while self._calls.read():
@@ -109,7 +136,7 @@ class SlotHandle:
         elif self.owner is None:
             self.idle_output = (self.idle_output + data)[-_TAIL:]
         else:
-            self._generation.on_output(self.owner, data)
+            self._call_listener.output(self.owner, data)
         return bool(data)
 
     def _from_child(self, message: frames.Message) -> None:
@@ -124,7 +151,7 @@ class SlotHandle:
                 self._limit(None, None)
             self.finish(Ending(reply, "exit", "", cpu_ms - self._cpu_before, peak - self._memory_before))
             self._cpu_before = cpu_ms
-            self._generation.on_idle(self)
+            self._listener.on_idle(self)
         elif kind == frames.READY:
             self._ready = message
             self._mark_ready()
@@ -134,7 +161,7 @@ class SlotHandle:
         if self.loading and self._ready and self.slot_pid:
             _, self._memory_before, self._cpu_before = self._ready
             self.loading, self._ready = False, None
-            self._generation.on_idle(self)
+            self._listener.on_idle(self)
 
     def _from_slot(self, message: frames.Message) -> None:
         if message[0] == frames.BORN:
@@ -142,7 +169,7 @@ class SlotHandle:
             if is_first:
                 self._next_child(self.pid)
             elif self.owner is not None:
-                self._generation.on_identified(self.owner, self.pid)
+                self._call_listener.pid_known(self.owner, self.pid)
             return
         _, self.pid, code, cause, number, cpu_ms, peak, stack, left, next_pid = message
         self._child_number += 1
@@ -162,21 +189,21 @@ class SlotHandle:
         if returned and next_pid is not None and self._calls.is_open:
             self._next_child(next_pid)
         else:
-            self._generation.on_closed(self, how)
+            self._listener.on_closed(self, how)
 
     def _next_child(self, pid: int) -> None:
         self.pid, self._limited = pid, False
-        if self._generation.spawns:
+        if self._spawns:
             self.loading, self.idle_output = True, b""
             self._mark_ready()
         else:
             self.loading, self._cpu_before = False, 0
-            self._generation.on_idle(self)
+            self._listener.on_idle(self)
 
     def _channel_lost(self) -> None:
         """The child wrote something that is no frame, or everything below has died."""
-        self._generation.remove_idle(self)
+        self._listener.remove_idle(self)
         self.kill()
 
     def _slot_lost(self) -> None:
-        self._generation.on_lost(self)
+        self._listener.on_lost(self)
