@@ -4,15 +4,13 @@ A forked child pays for every page that it touches, so its path is short, and wh
 once in the slot is done there.
 """
 
-import _thread
-import atexit
 import gc
 import os
 import sys
 from collections.abc import Callable
 from typing import Any
 
-from runner_pool import boot, frames, procs, signals, sources, stacks
+from runner_pool import boot, cpython, frames, procs, signals, sources, stacks
 from runner_pool.leftovers import ReuseChecker, flush, open_files
 
 # Not 0, so that the slot can tell it from a handler that exits.
@@ -24,16 +22,8 @@ def prepare(stack_sink: int) -> None:
     """Drops the template's exit hooks and cached state from a slot, and so from its children."""
     stacks.report_to(stack_sink)
     # The template's exit hooks would delete its temporary folders at the end of the first call.
-    atexit._clear()
-    modules = sys.modules
-    if weakref := modules.get("weakref"):
-        for finalizer in list(weakref.finalize._registry):
-            finalizer.atexit = False
-        weakref.finalize._registered_with_atexit = False
-    if multiprocessing := modules.get("multiprocessing.util"):
-        modules["multiprocessing.process"]._children.clear()
-        atexit.register(multiprocessing._exit_function)
-    if tempfile := modules.get("tempfile"):
+    cpython.forget_exit_hooks()
+    if tempfile := sys.modules.get("tempfile"):
         tempfile.tempdir = None  # type: ignore[attr-defined]
 
 
@@ -119,16 +109,15 @@ def _serve(
             break
         flush(files + checker.files())
         supervisor.send((frames.STAYING, reply, *_usage(base)))
-    has_exit_work = (_thread._count() > 0 or atexit._ncallbacks() > 0) and not is_warm_up
+    has_exit_work = (cpython.other_thread_count() > 0 or cpython.exit_hook_count() > 0) and not is_warm_up
     frame = frames.pack((frames.LEAVING, reply, has_exit_work))
     if reply_pipe and not has_exit_work and len(frame) <= frames.SMALL:
         os.write(reply_pipe, frame)  # the slot forwards it, so the supervisor wakes only once
     else:
         supervisor.write(frame)
     if has_exit_work:
-        if threading := sys.modules.get("threading"):
-            threading._shutdown()
-        atexit._run_exitfuncs()
+        cpython.join_threads()
+        cpython.run_exit_hooks()
     flush(files + open_files())
     if not is_warm_up:
         os._exit(CLEAN_EXIT)

@@ -3,7 +3,7 @@
 import os
 import sys
 
-from runner_pool import procs
+from runner_pool import cpython, procs
 
 _PR_SET_PDEATHSIG = 1
 
@@ -17,6 +17,6 @@ def command(program: list[str]) -> list[str]:
 
 
 def main() -> None:
-    procs.libc("prctl", _PR_SET_PDEATHSIG, 9, 0, 0, 0)
+    cpython.call_libc("prctl", _PR_SET_PDEATHSIG, 9, 0, 0, 0)
     if os.getppid() == int(sys.argv[1]):  # or the parent died before the call above
         os.execv(sys.argv[2], sys.argv[2:])

@@ -6,7 +6,7 @@ import os
 import stat
 import sys
 
-from runner_pool import procs
+from runner_pool import cpython, procs
 
 # The allocator's own thread, which pyarrow starts on import. jemalloc handles forks.
 _HARMLESS_THREADS = (b"jemalloc_bg_thd",)
@@ -63,7 +63,7 @@ def _generators() -> str | None:
     handled: list[object] = []  # the global ones, which are reseeded, and tempfile's, which reseed themselves
     if random := sys.modules.get("random"):
         kinds.append(random.Random)
-        handled.append(random._inst)
+        handled.append(cpython.global_generator(random))
     if numpy := sys.modules.get("numpy.random"):
         kinds += [numpy.BitGenerator, numpy.SeedSequence]
         handled += [bits := numpy.get_bit_generator(), bits._seed_seq]
@@ -71,9 +71,7 @@ def _generators() -> str | None:
         return None
     wanted, objects = tuple(kinds), gc.get_objects()
     if tempfile := sys.modules.get("tempfile"):
-        handled += [
-            getattr(each, "_rng", None) for each in objects if type(each) is tempfile._RandomNameSequence
-        ]
+        handled += cpython.tempfile_generators(tempfile, objects)
     for each in objects:
         kind = type(each)
         if (

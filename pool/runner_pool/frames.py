@@ -6,8 +6,9 @@ runs no code when it reads. A checksum keeps stray bytes away from the decoder.
 
 import marshal
 import os
-from _imp import source_hash  # SipHash, built in: each shared library, such as zlib, slows every fork
 from typing import Any
+
+from runner_pool.cpython import siphash
 
 Message = tuple[Any, ...]
 
@@ -44,7 +45,7 @@ class Garbled(Exception):
 
 def pack(message: Message) -> bytes:
     body = marshal.dumps(message)
-    return b"".join((_MAGIC, len(body).to_bytes(4), source_hash(0, body), body))
+    return b"".join((_MAGIC, len(body).to_bytes(4), siphash(0, body), body))
 
 
 class Reader:
@@ -74,7 +75,7 @@ class Reader:
                 self._parts, self._missing = [data[start:]], end - size
                 break
             view = data[body:end] if size < _CHUNK else memoryview(data)[body:end]
-            if source_hash(0, view) != data[start + 8 : body]:
+            if siphash(0, view) != data[start + 8 : body]:
                 raise Garbled("a frame fails its checksum")
             messages.append(marshal.loads(view))
             start = end

@@ -2,7 +2,7 @@
 
 import os
 
-from runner_pool import procs
+from runner_pool import cpython, procs
 
 _MADV_COLLAPSE = 25  # Linux 6.1. Older kernels refuse it, and nothing changes.
 _HUGE = 2 << 20
@@ -34,4 +34,4 @@ def collapse_heap() -> None:
                 # The top byte of an entry says "present" and "mapped only here". Collapsing a
                 # range that is mostly absent would make memory swell.
                 if entries[7::8].count(0x81) * page >= _HUGE * 0.9:
-                    procs.libc("madvise", start, _HUGE, _MADV_COLLAPSE)
+                    cpython.call_libc("madvise", start, _HUGE, _MADV_COLLAPSE)

@@ -1,28 +1,22 @@
 """What a call leaves in its process: buffers to flush, and state that would affect the next call."""
 
-import _io
-import _signal  # type: ignore[import-not-found]
-import _thread
-import atexit
 import gc
 import os
 import stat
 import sys
-from _weakref import ref
 from collections.abc import Sequence
 from typing import Any
 
-from runner_pool import procs
-
-_BUFFERED = {_io.TextIOWrapper, _io.BufferedWriter, _io.BufferedRandom}
+from runner_pool import cpython, procs
+from runner_pool.cpython import BUFFERED_FILE_TYPES, raw_signal, weak_ref
 
 
 def open_files() -> list[Any]:
     """Files whose buffers `os._exit` would lose. A forked child finds only those that it opened."""
     objects = gc.get_objects()
-    if _BUFFERED.isdisjoint(map(type, objects)):  # the usual case, in C
+    if BUFFERED_FILE_TYPES.isdisjoint(map(type, objects)):  # the usual case, in C
         return []
-    return [each for each in objects if issubclass(type(each), (*_BUFFERED,)) and _is_on_disk(each)]
+    return [each for each in objects if issubclass(type(each), (*BUFFERED_FILE_TYPES,)) and _is_on_disk(each)]
 
 
 def _is_on_disk(file: Any) -> bool:
@@ -34,7 +28,7 @@ def _is_on_disk(file: Any) -> bool:
 
 def flush(files: Sequence[Any]) -> None:
     logging = sys.modules.get("logging")
-    handlers = [reference() for reference in reversed(logging._handlerList)] if logging else []
+    handlers = cpython.logging_handlers(logging) if logging else []
     for stream in (*handlers, *files, sys.stdout, sys.stderr):
         try:
             stream.flush()
@@ -56,7 +50,7 @@ class ReuseChecker:
         self._children, self._siblings = map(procs.child_counter, (os.getpid(), os.getppid()))
         self._tmp, self._initial = os.environ["TMPDIR"], self._state()
         self._descriptors = 0
-        self._files: list[ref[Any]] = []
+        self._files: list[weak_ref[Any]] = []
 
     def is_reusable(self) -> bool:
         """If not, the process ends and the slot cleans up."""
@@ -69,12 +63,12 @@ class ReuseChecker:
         files = [each() for each in self._files]
         if descriptors != self._descriptors or not all(map(_is_on_disk, files)):
             files = open_files()
-            self._descriptors, self._files = descriptors, list(map(ref, files))
+            self._descriptors, self._files = descriptors, list(map(weak_ref, files))
         return files
 
     def _state(self) -> tuple[object, ...]:
-        here, alarm = os.stat("."), _signal.getitimer(_signal.ITIMER_REAL)[0] > 0
+        here, alarm = os.stat("."), raw_signal.getitimer(raw_signal.ITIMER_REAL)[0] > 0
         out, err = sys.stdout, sys.stderr
         streams = out, err, getattr(out, "closed", None), getattr(err, "closed", None)
-        running = _thread._count(), atexit._ncallbacks(), self._children(), alarm
+        running = cpython.other_thread_count(), cpython.exit_hook_count(), self._children(), alarm
         return running, streams, here.st_dev, here.st_ino

@@ -9,6 +9,8 @@ import sys
 import time
 from collections.abc import Callable, Container
 
+from runner_pool import cpython
+
 LINUX = sys.platform == "linux"
 # psutil would do for all of this, but a slot that imported it would fork more slowly ever after.
 _HAS_PROC = os.path.exists(f"/proc/self/task/{os.getpid()}/children")
@@ -18,21 +20,9 @@ _PR_SET_CHILD_SUBREAPER = 36
 MAXRSS_UNIT = 1024 if LINUX else 1
 
 
-def libc(name: str, *arguments: int) -> int:
-    # The bare extension, because the ctypes package adds much to every fork.
-    import _ctypes
-
-    function = _ctypes.dlsym(_ctypes.dlopen(None), name)  # type: ignore[arg-type]
-
-    class Word(_ctypes._SimpleCData):  # type: ignore[type-arg]
-        _type_ = "L"
-
-    return int(_ctypes.call_function(function, tuple(map(Word, arguments))))
-
-
 def adopt_orphans() -> None:
     if LINUX:
-        libc("prctl", _PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+        cpython.call_libc("prctl", _PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
 def read(path: str) -> bytes:

@@ -5,11 +5,12 @@ drains. They therefore catch it and do nothing. Ignoring it would not do: a job'
 would inherit that, and could not be terminated.
 """
 
-import _signal as raw  # type: ignore[import-not-found]  # `signal` would wrap each result in an enum
-import _thread
 import fcntl
 import os
 import sys
+
+from runner_pool.cpython import raw_signal as raw
+from runner_pool.cpython import thread_id
 
 STOPS = (raw.SIGTERM, raw.SIGINT, raw.SIGHUP)
 EVENTS = (raw.SIGCHLD, raw.SIGIO, raw.SIGALRM)
@@ -29,11 +30,11 @@ def _on_signal(number: int, _: object) -> None:
 
 def _block_stops() -> None:
     # Otherwise a terminate() just after the fork would be lost to the inherited handler.
-    _masks[_thread.get_ident()] = raw.pthread_sigmask(raw.SIG_BLOCK, STOPS)
+    _masks[thread_id()] = raw.pthread_sigmask(raw.SIG_BLOCK, STOPS)
 
 
 def _unblock_stops() -> None:
-    raw.pthread_sigmask(raw.SIG_SETMASK, _masks.pop(_thread.get_ident(), ()))
+    raw.pthread_sigmask(raw.SIG_SETMASK, _masks.pop(thread_id(), ()))
 
 
 def _restore_defaults() -> None:

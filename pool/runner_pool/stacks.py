@@ -1,10 +1,10 @@
 """Where a child was when it crashed, or ran out of time."""
 
-import _signal  # type: ignore[import-not-found]
 import faulthandler
 import os
 from typing import Any
 
+from runner_pool.cpython import raw_signal
 from runner_pool.signals import DUMP
 
 _sink = -1
@@ -29,5 +29,5 @@ def follow(coroutine: Any) -> None:
             os.write(_sink, os.fsencode("".join(["Awaiting (most recent call first):\n", *lines[::-1]])))
 
     faulthandler.unregister(DUMP)
-    _signal.signal(DUMP, dump)
+    raw_signal.signal(DUMP, dump)
     faulthandler.register(DUMP, _sink, chain=True)

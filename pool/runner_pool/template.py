@@ -1,17 +1,28 @@
 """Loads the user's code once, then forks a slot whenever the supervisor asks for one."""
 
-import _socket
-import atexit
 import gc
 import os
 import sys
 import time
 from typing import NoReturn
 
-from runner_pool import boot, child, forksafety, frames, hugepages, leftovers, procs, signals, slot, sources
+from runner_pool import (
+    boot,
+    child,
+    cpython,
+    forksafety,
+    frames,
+    hugepages,
+    leftovers,
+    procs,
+    signals,
+    slot,
+    sources,
+)
 from runner_pool.seeds import Seeds
 
 _FD_SIZE = 4
+raw_socket = cpython.import_raw_socket()
 
 
 def start(folder: str, config: boot.Config, fd: int) -> NoReturn:
@@ -57,12 +68,12 @@ def main() -> NoReturn:
 
 
 def _serve(folder: str, config: boot.Config, fd: int, forked: child.ForkedChild | None) -> NoReturn:
-    supervisor = _socket.socket(fileno=fd)
+    supervisor = raw_socket.socket(fileno=fd)
     supervisor.setblocking(True)  # whatever the entry gave to socket.setdefaulttimeout
     slots: list[int] = []
     while True:
         try:
-            data, extra, _, _ = supervisor.recvmsg(1, _socket.CMSG_SPACE(3 * _FD_SIZE))
+            data, extra, _, _ = supervisor.recvmsg(1, raw_socket.CMSG_SPACE(3 * _FD_SIZE))
         except ConnectionError:
             _exit()
         if not data:
@@ -86,7 +97,7 @@ def _serve(folder: str, config: boot.Config, fd: int, forked: child.ForkedChild 
 
 
 def _run_exit_hooks() -> None:
-    atexit._run_exitfuncs()
+    cpython.run_exit_hooks()
     gc.unfreeze()
     leftovers.flush(leftovers.open_files())
 
