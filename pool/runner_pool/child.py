@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from runner_pool import boot, cpython, frames, procs, signals, sources, stacks
+from runner_pool import boot, cpython, frames, messages, procs, signals, sources, stacks
 from runner_pool.leftovers import ReuseChecker, flush, open_files
 
 # Not 0, so that the slot can tell it from a handler that exits.
@@ -41,7 +41,7 @@ class ForkedChild:
             if self._reseed:
                 self._reseed()
             signals.warm_up()
-            writer.send((frames.CALL, None))
+            writer.send(messages.encode(messages.Call(None)))
             _serve(reader, self._handler, 1, 0, self._files, writer.fd, is_warm_up=True)
             reader.receive()
         os.close(reader.fd)
@@ -76,7 +76,8 @@ def main() -> None:
     gc.freeze()
     supervisor, pid = frames.Channel(fd), os.getpid()
     try:
-        supervisor.send((frames.READY, procs.resident(pid), _usage(0)[0]))
+        cpu_ms, _ = _usage(0)
+        supervisor.send(messages.encode(messages.Ready(procs.resident(pid), cpu_ms)))
         _serve(supervisor, handler, config["reuse"], 0, files)
     except (EOFError, ConnectionError):
         os._exit(1)
@@ -101,16 +102,18 @@ def _serve(
     pid = os.getpid()
     checker = None if reuse == 1 else ReuseChecker()
     while True:
-        reply = handler(supervisor.receive()[1])
+        _, request = supervisor.receive()  # a bare messages.Call
+        reply = handler(request)
+        del request  # it may be large, and a reused child would hold it while idle
         if os.getpid() != pid:
             os._exit(0)  # the handler forked, and its copy returned too
         reuse -= 1
         if not (reuse and checker and checker.is_reusable()):
             break
         flush(files + checker.files())
-        supervisor.send((frames.STAYING, reply, *_usage(base)))
+        supervisor.send((messages.REPLY, reply, *_usage(base)))
     has_exit_work = (cpython.other_thread_count() > 0 or cpython.exit_hook_count() > 0) and not is_warm_up
-    frame = frames.pack((frames.LEAVING, reply, has_exit_work))
+    frame = frames.pack((messages.FINAL_REPLY, reply, has_exit_work))
     if reply_pipe and not has_exit_work and len(frame) <= frames.SMALL:
         os.write(reply_pipe, frame)  # the slot forwards it, so the supervisor wakes only once
     else:
@@ -124,6 +127,7 @@ def _serve(
 
 
 def _usage(base: int) -> tuple[int, int]:
+    """CPU milliseconds so far, and peak bytes above `base`."""
     import resource  # a shared library, which would slow every fork
 
     own, reaped = resource.getrusage(resource.RUSAGE_SELF), resource.getrusage(resource.RUSAGE_CHILDREN)

@@ -4,7 +4,7 @@ import selectors
 import socket
 from collections.abc import Callable
 
-from runner_pool import frames
+from runner_pool import frames, messages
 
 _READ, _BOTH = selectors.EVENT_READ, selectors.EVENT_READ | selectors.EVENT_WRITE
 
@@ -13,7 +13,7 @@ class Connection:
     def __init__(
         self,
         selector: selectors.BaseSelector,
-        on_message: Callable[[frames.Message], None],
+        on_message: Callable[[messages.Message], None],
         on_close: Callable[[], None],
     ) -> None:
         self.socket, self.peer = socket.socketpair()
@@ -25,10 +25,10 @@ class Connection:
         self._unsent = memoryview(b"")
         selector.register(self.socket, _READ, self._ready)
 
-    def send(self, message: frames.Message) -> None:
+    def send(self, message: messages.Message) -> None:
         if not self.is_open:
             return
-        data = frames.pack(message)
+        data = frames.pack(messages.encode(message))
         if self._unsent:
             self._unsent = memoryview(bytes(self._unsent) + data)
         elif (sent := self._write(data)) < len(data):
@@ -56,16 +56,16 @@ class Connection:
         if not self.is_open:
             return False
         try:
-            messages = self._channel.read()
+            received = self._channel.read()
         except BlockingIOError:
             return False
         except (EOFError, frames.Garbled):
             self.close()
             self._on_close()
             return False
-        for message in messages:
+        for bare in received:
             if self.is_open:
-                self._on_message(message)
+                self._on_message(messages.decode(bare))
         return True
 
     def close(self) -> None:

@@ -1,7 +1,7 @@
-"""The wire: every message between the processes, and how one is framed.
+"""Sends tuples of plain values over a stream, each in a frame.
 
-A message is a tuple of plain values whose first item is its kind. `marshal` carries it, which
-runs no code when it reads. A checksum keeps stray bytes away from the decoder.
+`marshal` carries a tuple, because it runs no code when it reads. A checksum keeps stray bytes away
+from the decoder.
 """
 
 import marshal
@@ -11,26 +11,6 @@ from typing import Any
 from runner_pool.cpython import siphash
 
 Message = tuple[Any, ...]
-
-# template -> supervisor. The other way, one byte carries the descriptors of a new slot.
-LOADED = 1  # description, why it spawns or None, whether it spawns
-BROKEN = 2  # the text of the failure
-# supervisor <-> guard
-SWEEP = 3  # pid of a dead slot, pids of the live ones
-SWEPT = 4  # pid of the dead slot
-DIED = 5  # the template's exit code
-# supervisor <-> slot
-BORN = 6  # the slot's pid, its current child's pid
-LIMIT = 7  # child's number, call's number, seconds or None, bytes or None, bytes it had at the start
-KILL = 8  # child's number, call's number
-# The child's pid, exit code, cause, call's number, CPU ms, peak bytes, stack, the frame that it left
-# with the slot, and the next child's pid: 0 if it is yet to be forked, None if there will be none.
-ENDED = 9
-# supervisor <-> child
-READY = 10  # bytes in use, CPU ms so far; only a spawned child sends it
-CALL = 11  # request
-LEAVING = 12  # reply, whether threads or exit hooks may keep it alive
-STAYING = 13  # reply, CPU ms so far, peak bytes
 
 # A frame is these four bytes, four of length, eight of checksum, and the body.
 _MAGIC = b"RNR1"

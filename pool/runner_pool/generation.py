@@ -10,7 +10,7 @@ import time
 from collections.abc import Sequence
 from typing import Any, Protocol
 
-from runner_pool import boot, frames
+from runner_pool import boot, messages
 from runner_pool.connection import Connection
 from runner_pool.scratch import Scratch
 from runner_pool.slot_handle import CallListener, Ending, SlotHandle, describe_exit
@@ -120,7 +120,7 @@ class Generation:
         if self._guard.is_open and handle.slot_pid:
             self._awaiting_cleanup[handle.slot_pid] = handle
             live = [each.slot_pid for each in self._handles if each.slot_pid not in self._awaiting_cleanup]
-            self._guard.send((frames.SWEEP, handle.slot_pid, live))
+            self._guard.send(messages.CleanUp(handle.slot_pid, live))
         else:
             self._close_lost(handle)
 
@@ -156,18 +156,19 @@ class Generation:
         self.deadline = time.monotonic() + (_EXIT_WAIT if has_hooks else 0)
         self._template.close()
 
-    def _from_template(self, message: frames.Message) -> None:
-        if message[0] == frames.BROKEN:
-            self._listener.on_failed(self, message[1])
-        else:
-            _, description, reason, self.spawns = message
-            self.loaded = True
-            self._listener.on_loaded(self, description, reason)
+    def _from_template(self, message: messages.Message) -> None:
+        if isinstance(message, messages.LoadFailed):
+            self._listener.on_failed(self, message.error)
+        elif isinstance(message, messages.Loaded):
+            self.loaded, self.spawns = True, message.spawns
+            self._listener.on_loaded(self, message.description, message.spawn_reason)
 
-    def _from_guard(self, message: frames.Message) -> None:
-        if message[0] == frames.DIED:
-            self._template_gone(f"the template process {describe_exit(message[1])}")
-        elif handle := self._awaiting_cleanup.pop(message[1], None):
+    def _from_guard(self, message: messages.Message) -> None:
+        if isinstance(message, messages.TemplateDied):
+            self._template_gone(f"the template process {describe_exit(message.exit_code)}")
+        elif isinstance(message, messages.CleanedUp) and (
+            handle := self._awaiting_cleanup.pop(message.dead_slot, None)
+        ):
             self._close_lost(handle)
 
     def _guard_gone(self) -> None:

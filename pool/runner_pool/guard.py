@@ -6,7 +6,7 @@ it. It holds the supervisor's locks until then, so nobody takes over a job that 
 
 import os
 
-from runner_pool import boot, frames, procs, scratch, signals, slot, template
+from runner_pool import boot, frames, messages, procs, scratch, signals, slot, template
 
 
 def main() -> None:
@@ -39,15 +39,17 @@ def _watch(supervisor: frames.Channel, template_pid: int, folder: str) -> None:
         try:
             while (reaped := os.waitpid(-1, os.WNOHANG))[0]:
                 if reaped[0] == template_pid:
-                    supervisor.send((frames.DIED, os.waitstatus_to_exitcode(reaped[1])))
+                    code = os.waitstatus_to_exitcode(reaped[1])
+                    supervisor.send(messages.encode(messages.TemplateDied(code)))
         except ChildProcessError:
             pass
         try:
             while True:
-                for _, dead_slot, live_slots in supervisor.read():
-                    procs.wait_for_reparenting(dead_slot)
-                    procs.kill_descendants(exclude={template_pid, *live_slots})
-                    scratch.remove(slot.tmp_folder(folder, dead_slot))
-                    supervisor.send((frames.SWEPT, dead_slot))
+                for message in map(messages.decode, supervisor.read()):
+                    assert isinstance(message, messages.CleanUp)
+                    procs.wait_for_reparenting(message.dead_slot)
+                    procs.kill_descendants(exclude={template_pid, *message.live_slots})
+                    scratch.remove(slot.tmp_folder(folder, message.dead_slot))
+                    supervisor.send(messages.encode(messages.CleanedUp(message.dead_slot)))
         except BlockingIOError:
             pass

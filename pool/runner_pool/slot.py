@@ -11,7 +11,7 @@ import sys
 import time
 from typing import Any
 
-from runner_pool import boot, child, frames, leftovers, procs, scratch, signals
+from runner_pool import boot, child, frames, leftovers, messages, procs, scratch, signals
 
 _MEMORY_POLL = 0.02
 # Writing to inherited pages raises private memory but not resident memory, so look now and then.
@@ -66,7 +66,7 @@ class Slot:
         signals.signal_on_input(self._control.fd)
         if self._forked:
             self._forked.warm_up(self._calls, self._reply_sink, self._base)
-        self._control.send((frames.BORN, os.getpid(), self._start_child()))
+        self._control.send(messages.encode(messages.ChildStarted(os.getpid(), self._start_child())))
         while True:
             started = time.monotonic()
             status, usage = self._wait()
@@ -74,7 +74,8 @@ class Slot:
             self._clean_up()
             cpu_ms = int((usage.ru_utime + usage.ru_stime) * 1000)
             peak = max(self._peak, usage.ru_maxrss * procs.MAXRSS_UNIT - self._base)
-            report = (frames.ENDED, self._pid, code, self._cause, self._call_number, cpu_ms, peak)
+            # A bare messages.ChildEnded, up to its stack, reply_frame and next_pid.
+            report = (messages.CHILD_ENDED, self._pid, code, self._cause, self._call_number, cpu_ms, peak)
             reply = _read_available(self._replies, frames.SMALL)
             if code != child.CLEAN_EXIT or self._cause:
                 scratch.remove(self._tmp)
@@ -125,18 +126,19 @@ class Slot:
             else:
                 if event == signals.ALARM and not self._pid_reported:
                     self._pid_reported = True
-                    self._control.send((frames.BORN, os.getpid(), self._pid))
+                    self._control.send(messages.encode(messages.ChildStarted(os.getpid(), self._pid)))
                 self._read_commands()
                 self._enforce()
 
     def _read_commands(self) -> None:
         try:
             while True:
-                for kind, number, call, *limits in self._control.read():
-                    if number != self._child_number or self._cause:
+                # Each is a bare messages.Limit or messages.Kill.
+                for kind, child_number, call_number, *limits in self._control.read():
+                    if child_number != self._child_number or self._cause:
                         continue
-                    self._call_number = call
-                    if kind == frames.KILL:
+                    self._call_number = call_number
+                    if kind == messages.KILL:
                         self._kill("killed")
                     else:
                         seconds, self._memory, self._memory_base = limits

@@ -7,7 +7,7 @@ import selectors
 import signal
 from typing import Any, NamedTuple, Protocol
 
-from runner_pool import frames
+from runner_pool import frames, messages
 from runner_pool.connection import Connection
 
 # How long threads and exit hooks may run after a call has returned.
@@ -80,7 +80,7 @@ class SlotHandle:
         self._call_number = self._cpu_before = self._memory_before = 0
         self._limited = False
         self._reply: Any = None
-        self._ready: frames.Message | None = None
+        self._ready: messages.Ready | None = None
 
     def peer_fds(self) -> list[int]:
         """The slot's descriptors, which the caller must close."""
@@ -91,10 +91,10 @@ class SlotHandle:
         self._call_number += 1
         if self._limited or seconds is not None or memory is not None:
             self._limit(seconds, memory)
-        self._calls.send((frames.CALL, request))
+        self._calls.send(messages.Call(request))
 
     def kill(self) -> None:
-        self._control.send((frames.KILL, self._child_number, self._call_number))
+        self._control.send(messages.Kill(self._child_number, self._call_number))
 
     def close(self) -> None:
         """The slot kills its child and exits."""
@@ -122,7 +122,7 @@ class SlotHandle:
     def _limit(self, seconds: float | None, memory: int | None) -> None:
         self._limited = seconds is not None or memory is not None
         self._control.send(
-            (frames.LIMIT, self._child_number, self._call_number, seconds, memory, self._memory_before)
+            messages.Limit(self._child_number, self._call_number, seconds, memory, self._memory_before)
         )
 
     def _read_output(self) -> bool:
@@ -139,55 +139,60 @@ class SlotHandle:
             self._call_listener.output(self.owner, data)
         return bool(data)
 
-    def _from_child(self, message: frames.Message) -> None:
-        kind = message[0]
-        if kind == frames.LEAVING:
-            self._reply = message[1]
-            if message[2]:
+    def _from_child(self, message: messages.Message) -> None:
+        if isinstance(message, messages.FinalReply):
+            self._reply = message.reply
+            if message.has_exit_work:
                 self._limit(EXIT_GRACE, None)
-        elif kind == frames.STAYING:
-            _, reply, cpu_ms, peak = message
+        elif isinstance(message, messages.Reply):
             if self._limited:
                 self._limit(None, None)
-            self.finish(Ending(reply, "exit", "", cpu_ms - self._cpu_before, peak - self._memory_before))
-            self._cpu_before = cpu_ms
+            cpu_ms, peak = message.cpu_ms - self._cpu_before, message.peak_memory - self._memory_before
+            self.finish(Ending(message.reply, "exit", "", cpu_ms, peak))
+            self._cpu_before = message.cpu_ms
             self._listener.on_idle(self)
-        elif kind == frames.READY:
+        elif isinstance(message, messages.Ready):
             self._ready = message
             self._mark_ready()
 
     def _mark_ready(self) -> None:
         """A spawned child is ready once it and its slot have both said so, in either order."""
         if self.loading and self._ready and self.slot_pid:
-            _, self._memory_before, self._cpu_before = self._ready
+            self._memory_before, self._cpu_before = self._ready.memory, self._ready.cpu_ms
             self.loading, self._ready = False, None
             self._listener.on_idle(self)
 
-    def _from_slot(self, message: frames.Message) -> None:
-        if message[0] == frames.BORN:
-            is_first, (_, self.slot_pid, self.pid) = not self.slot_pid, message
+    def _from_slot(self, message: messages.Message) -> None:
+        if isinstance(message, messages.ChildEnded):
+            self._child_ended(message)
+        elif isinstance(message, messages.ChildStarted):
+            is_first = not self.slot_pid
+            self.slot_pid, self.pid = message.slot_pid, message.child_pid
             if is_first:
                 self._next_child(self.pid)
             elif self.owner is not None:
                 self._call_listener.pid_known(self.owner, self.pid)
-            return
-        _, self.pid, code, cause, number, cpu_ms, peak, stack, left, next_pid = message
+
+    def _child_ended(self, ended: messages.ChildEnded) -> None:
+        self.pid = ended.pid
         self._child_number += 1
         try:
-            for frame in frames.Reader().feed(left):
-                self._from_child(frame)
+            for bare in frames.Reader().feed(ended.reply_frame):
+                self._from_child(messages.decode(bare))
         except frames.Garbled:
             pass  # treated as no reply
         while self._reply is None and self.owner is not None and self._calls.read():
             pass
-        if cause and number != self._call_number:
+        cause = ended.cause or "exit"
+        if ended.cause and ended.call_number != self._call_number:
             cause = "stale_kill"
         returned = self._reply is not None and self.owner is not None
-        how = "" if returned else describe_exit(code)
-        usage = max(0, cpu_ms - self._cpu_before), max(0, peak - self._memory_before)
-        self.finish(Ending(self._reply, cause or "exit", how, *usage, stack.decode(errors="replace")))
-        if returned and next_pid is not None and self._calls.is_open:
-            self._next_child(next_pid)
+        how = "" if returned else describe_exit(ended.exit_code)
+        cpu_ms = max(0, ended.cpu_ms - self._cpu_before)
+        peak = max(0, ended.peak_memory - self._memory_before)
+        self.finish(Ending(self._reply, cause, how, cpu_ms, peak, ended.stack.decode(errors="replace")))
+        if returned and ended.next_pid is not None and self._calls.is_open:
+            self._next_child(ended.next_pid)
         else:
             self._listener.on_closed(self, how)
 

@@ -14,6 +14,7 @@ from runner_pool import (
     frames,
     hugepages,
     leftovers,
+    messages,
     procs,
     signals,
     slot,
@@ -36,7 +37,7 @@ def start(folder: str, config: boot.Config, fd: int) -> NoReturn:
         with seeds:
             description, handler = boot.load(config)
     except BaseException as error:
-        supervisor.send((frames.BROKEN, str(error)))
+        supervisor.send(messages.encode(messages.LoadFailed(str(error))))
         _exit()
     leftovers.flush(leftovers.open_files())  # or each child would write the same buffers again
     signals.block()
@@ -50,14 +51,14 @@ def start(folder: str, config: boot.Config, fd: int) -> NoReturn:
     if spawns:
         # Executing a new interpreter releases the entry's threads, connections and memory.
         _run_exit_hooks()
-        supervisor.send((frames.LOADED, description, reason, True))
+        supervisor.send(messages.encode(messages.Loaded(description, reason, spawns=True)))
         os.chdir(cwd)
         boot.exec_role("template", config, folder, env, fd)
     gc.collect()
     forked = child.ForkedChild(handler, config["reuse"], seeds.reseeder(), leftovers.open_files())
     gc.freeze()  # or a child's first collection would copy every page
     hugepages.collapse_heap()
-    supervisor.send((frames.LOADED, description, None, False))
+    supervisor.send(messages.encode(messages.Loaded(description, None, spawns=False)))
     _serve(folder, config, fd, forked)
 
 
