@@ -73,9 +73,9 @@ def park(jobs, count):
 def _move(jobs, batch, state, changes, **values):
     @ops.syncs
     def move(tx):
-        lane = tx.row("SELECT queue, task, batch FROM jobs WHERE batch = :batch LIMIT 1", batch=batch)
+        lane = tx.first(dict, "SELECT queue, task, batch FROM jobs WHERE batch = :batch LIMIT 1", batch=batch)
         sql = f"UPDATE jobs SET state = :state, attempts = 1, runs = 1, {changes} WHERE batch = :batch"
-        tx.rows(sql, state=state, batch=batch, now=tx.now, **values)
+        tx.execute(sql, state=state, batch=batch, now=tx.now, **values)
         tx.count(lane, states.READY, -count)
         tx.count(lane, state, count)
 

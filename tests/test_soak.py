@@ -11,12 +11,14 @@ from tests.soak.ledger import Ledger, note
 from tests.support import ROOT, require, write
 
 UNFENCED = """
+    from runner.model.rows import Lease
     from runner.store.transitions import leases, settling
     from tests.soak import supervisor
 
     def settle(tx, runs, fenced=settling.settle):
         sql = "SELECT id, claimed_by, runs FROM jobs WHERE id = :id FOR UPDATE"
-        return fenced(tx, [run._replace(lease=tuple(tx.row(sql, id=run.lease[0]).values())) for run in runs])
+        held = [Lease(*tx.first(dict, sql, id=run.lease.job_id).values()) for run in runs]
+        return fenced(tx, [run._replace(lease=lease) for run, lease in zip(runs, held)])
 
     settling.settle = settle
     leases.lock = lambda tx, lease: True

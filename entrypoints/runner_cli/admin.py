@@ -58,7 +58,7 @@ def cancel(ids: tuple[str, ...], kill: bool, db: str | None, as_json: bool, **fi
 @click.command()
 @click.argument("ids", nargs=-1, metavar="[ID]...")
 @options.filters
-@options.limits
+@options.job_options("retry")
 @options.reporting
 def retry(ids: tuple[str, ...], db: str | None, as_json: bool, **filters: Any) -> int:
     """Put dead, error and cancelled jobs back, by id or by filter, with any new limits.
@@ -67,7 +67,7 @@ def retry(ids: tuple[str, ...], db: str | None, as_json: bool, **filters: Any) -
     Example:
       runner retry --batch jan --reason memory --memory 12GB
     """
-    limits = {name: filters.pop(name) for name in ("max_attempts", "timeout_ms", "memory")}
+    limits = {name: filters.pop(name) for name in options.job_option_names("retry")}
     with options.existing(db) as jobs:
         one, every = lambda id: jobs.retry(id, **limits), lambda: jobs.retry_all(**limits, **filters)
         waiting = not ids and filters["reason"] and jobs.list(**{**filters, "status": "pending"}, limit=1)

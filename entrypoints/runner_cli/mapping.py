@@ -39,7 +39,7 @@ from runner_cli.serving import Service
 @click.option(
     "--halt-after", type=int, metavar="N", help="With --entry: stop once N jobs have failed for good."
 )
-@options.pushing
+@options.job_options("map")
 @options.serving
 @options.reporting
 def map_(

@@ -67,20 +67,40 @@ db = click.option(
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
 reporting = stack(db, as_json)
 
-attempts = click.option("--max-attempts", type=int, metavar="N", help="Attempts in all, the first included.")
-timeout = click.option("--timeout", "timeout_ms", type=DURATION, help="Kill an attempt after this long.")
-memory = click.option("--memory", type=SIZE, help="Kill an attempt that uses more, such as 2GB.")
-limits = stack(attempts, timeout, memory)
-placing = stack(
-    click.option("--queue", default="default", show_default=True),
-    click.option("--priority", type=int, default=0, help="Higher runs first."),
-    click.option("--retry", type=DURATION, help="A fixed delay between attempts."),
-)
-pushing = stack(
-    placing,
-    click.option("--delay", type=DELAY, help="A duration such as 10m, or a time such as 2030-01-01T03:00Z."),
-    limits,
-)
+_TYPES: dict[str, Any] = {
+    "name": str,
+    "key": str,
+    "integer": int,
+    "count": int,
+    "duration": DURATION,
+    "retry": DURATION,
+    "size": SIZE,
+    "moment": DELAY,
+}
+
+
+def job_option(name: str) -> Callable[[F], F]:
+    option = next(each for each in runner.JOB_OPTIONS if each.name == name)
+    return click.option(
+        option.flag,
+        name,
+        type=_TYPES[option.kind],
+        metavar="N" if option.kind == "count" else None,
+        default=option.default,
+        show_default=bool(option.default),
+        help=option.help,
+    )
+
+
+def job_option_names(call: str) -> list[str]:
+    return [option.name for option in runner.JOB_OPTIONS if call in option.calls]
+
+
+def job_options(call: str) -> Callable[[F], F]:
+    """The flags of all the job options that this call of the API takes."""
+    return stack(*map(job_option, job_option_names(call)))
+
+
 lanes = stack(
     *(click.option(f"--{name}", help=f"Only jobs of this {name}.") for name in ("batch", "task", "queue"))
 )

@@ -11,8 +11,7 @@ from runner_cli import options, text
 @click.command()
 @click.argument("task")
 @click.argument("input", required=False, metavar="[JSON]")
-@options.pushing
-@click.option("--key", help="While a job with this key is active in the queue, push no other.")
+@options.job_options("push")
 @click.option("--wait", is_flag=True, help="Wait for the job, and print its result in place of its id.")
 @options.reporting
 def push(task: str, input: str | None, wait: bool, db: str | None, as_json: bool, **chosen: Any) -> int:
@@ -28,5 +27,8 @@ def push(task: str, input: str | None, wait: bool, db: str | None, as_json: bool
         if wait:
             text.say(f"waiting for job {job.id}")
             return text.outcome(jobs.wait(job.id), as_json)
-    text.emit(job) if as_json else text.out(job.id)
+    if as_json:
+        text.emit(job)
+    else:
+        text.out(job.id)
     return 0

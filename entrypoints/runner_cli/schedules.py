@@ -30,7 +30,8 @@ def _local(rule: runner.ScheduleRecord, ms: int | None) -> str:
 )
 @click.option("--catchup", type=click.Choice(["skip", "one"]), default="skip", help="After downtime.")
 @click.option("--enabled/--disabled", default=True)
-@options.stack(options.placing, options.attempts, options.timeout, options.reporting)
+@options.job_options("schedule")
+@options.reporting
 def schedule(name: str, task: str, input: str | None, db: str | None, as_json: bool, **chosen: Any) -> None:
     """Create or replace a schedule.
 

@@ -34,7 +34,7 @@ _until_done = click.option(
 @click.option("--queue", "queues", multiple=True, help="Take jobs only from this queue. Repeatable.")
 @_until_done
 @options.pooling
-@options.memory
+@options.job_option("memory")
 @click.option(
     "--unknown", type=click.Choice(["wait", "fail"]), default="wait", help="For tasks that it lacks."
 )

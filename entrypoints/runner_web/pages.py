@@ -3,7 +3,7 @@
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 
-from runner import Reason, Status, printable, to_json
+from runner import Reason, Status, printable, shown_options, to_json
 from runner_web import charts, timeline
 from runner_web.reading import filters_of, job_of, jobs_of, number_of
 from runner_web.rendering import now_ms, render
@@ -72,6 +72,7 @@ def job(request: Request) -> Response:
         "job",
         now=now,
         job=found,
+        options=shown_options(found),
         live=found.status is not Status.DONE,
         attempts=attempts,
         events=events[-_TIMELINE:],

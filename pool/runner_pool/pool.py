@@ -63,10 +63,13 @@ class ProcessPool:
     def closed(self) -> bool:
         return self._closing and not self._generations
 
-    def free(self) -> list[int]:
-        """The pid of each child that could take a call now, or 0 if it is not yet known."""
-        idle = self._serving.idle if self._serving else []
-        return [handle.pid for handle in idle[: self.spec.size - self._busy]]
+    def capacity(self) -> int:
+        """How many more calls it could start now."""
+        return min(len(self._serving.idle), self.spec.size - self._busy) if self._serving else 0
+
+    def next_pids(self, count: int) -> list[int]:
+        """The children that would take the next calls, with 0 for any whose pid is not yet known."""
+        return [handle.pid for handle in self._serving.idle[:count]] if self._serving else []
 
     def call(
         self, pid: int, owner: Any, request: Any, seconds: float | None, memory: int | None

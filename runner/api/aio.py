@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 import asyncio
+import builtins
 import functools
-from collections.abc import AsyncIterator, Callable, Coroutine, Generator, Iterable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Generator, Iterable
+from subprocess import Popen
 from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar, Unpack
 
 from runner.api.batch import Batch
 from runner.api.jobs import Jobs
+from runner.api.pools import Pool
 from runner.api.progress import Progress
+from runner.api.reports import Reports
+from runner.api.waiting import Wait
 from runner.api.watch import Watch
 from runner.model import units
-from runner.model.options import MapOptions
 from runner.model.records import JobRecord, QueueStats
+from runner.model.submissions import MapOptions
 from runner.model.tasks import AnyTask
-from runner.service.backends.base import pauses
-from runner.service.executors.inline import on_loop
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -37,7 +40,8 @@ def _opener(open_sync: Callable[P, Jobs]) -> Callable[P, Coroutine[Any, Any, Asy
         """Takes the arguments of `Jobs.open`. Inline async tasks run on the calling loop."""
         tasks: Any = kwargs.pop("tasks", ())
         jobs = AsyncJobs(await asyncio.to_thread(open_sync, *args, **kwargs))
-        jobs.sync._awaiter = on_loop(asyncio.get_running_loop())
+        loop = asyncio.get_running_loop()
+        jobs.sync._awaiter = lambda coroutine: asyncio.run_coroutine_threadsafe(coroutine, loop).result()  # type: ignore[arg-type]
         try:
             if tasks:
                 await jobs.process(tasks, concurrency=kwargs.get("concurrency", 1))  # type: ignore[arg-type]
@@ -49,14 +53,14 @@ def _opener(open_sync: Callable[P, Jobs]) -> Callable[P, Coroutine[Any, Any, Asy
     return open
 
 
-async def _wait_for(
-    jobs: Jobs, look: Callable[[], T | None], timeout_ms: units.Milliseconds | None, what: str
-) -> T:
-    waits = pauses(timeout_ms, what)
-    while (found := await asyncio.to_thread(look)) is None:
-        jobs.check()
-        await asyncio.sleep(next(waits))
-    return found
+class _Ready(Generic[T]):
+    """A value that may be awaited, but need not be."""
+
+    def __init__(self, value: T) -> None:
+        self._value = value
+
+    def __await__(self) -> Generator[Any, None, T]:
+        return asyncio.sleep(0, self._value).__await__()
 
 
 class AsyncWatch(Generic[T]):
@@ -87,19 +91,11 @@ class AsyncWatch(Generic[T]):
 class Stream(Generic[T]):
     """Use it in `async for`, or await it for a list."""
 
-    def __init__(self, jobs: Jobs, pages: Iterator[list[T]]) -> None:
-        self._jobs, self._pages = jobs, pages
+    def __init__(self, wait: Wait[T]) -> None:
+        self._wait = wait
 
-    async def __aiter__(self) -> AsyncIterator[T]:
-        waits = pauses(None, "")
-        while (page := await asyncio.to_thread(next, self._pages, None)) is not None:
-            if page:
-                waits = pauses(None, "")
-            else:
-                self._jobs.check()
-                await asyncio.sleep(next(waits))
-            for item in page:
-                yield item
+    def __aiter__(self) -> AsyncIterator[T]:
+        return aiter(self._wait)
 
     def __await__(self) -> Generator[Any, None, list[T]]:
         async def collect() -> list[T]:
@@ -120,18 +116,35 @@ class AsyncBatch:
         self, *, timeout_ms: units.Milliseconds | None = None, progress: bool = False
     ) -> QueueStats:
         with Progress(self.name, enabled=progress) as bar:
-            return await _wait_for(
-                self.sync._jobs, lambda: self.sync._finished(bar), timeout_ms, f"batch {self.name}"
-            )
+            (stats,) = await Stream(self.sync._wait(bar, timeout_ms))
+        return stats
 
     def results(self) -> Stream[Any]:
-        return Stream(self.sync._jobs, self.sync._results())
+        return Stream(Wait(self.sync._backend, self.sync._results()))
 
     def records(self, *, wait: bool = True) -> Stream[JobRecord]:
-        return Stream(self.sync._jobs, self.sync._records(wait))
+        return Stream(Wait(self.sync._backend, self.sync._records(wait)))
 
     def as_completed(self) -> Stream[JobRecord]:
-        return Stream(self.sync._jobs, self.sync._as_completed())
+        return Stream(Wait(self.sync._backend, self.sync._as_completed()))
+
+
+class AsyncReports:
+    """`Reports`, with awaitable queries. `follow` takes `async for`."""
+
+    def __init__(self, reports: Reports) -> None:
+        self.sync = reports
+
+    overview = _threaded(Reports.overview)
+    workers = _threaded(Reports.workers)
+    listing = _threaded(Reports.listing)
+    errors = _threaded(Reports.errors)
+    steps = _threaded(Reports.steps)
+    activity = _threaded(Reports.activity)
+    totals = _threaded(Reports.totals)
+
+    def follow(self, id: str, attempt: int | None = None) -> Stream[str]:
+        return Stream(self.sync._follow(id, attempt))
 
 
 class AsyncJobs:
@@ -163,8 +176,35 @@ class AsyncJobs:
     tick = _threaded(Jobs.tick)
     poll = _threaded(Jobs.poll)
 
+    @property
+    def location(self) -> str:
+        return self.sync.location
+
+    @property
+    def pools(self) -> builtins.list[Pool]:
+        return self.sync.pools
+
+    @property
+    def reports(self) -> AsyncReports:
+        return AsyncReports(self.sync.reports)
+
+    def drain(self, grace: units.Duration | None = None) -> Awaitable[None]:
+        """Acts at once, so it suits `loop.add_signal_handler`. Awaiting it is optional."""
+        self.sync.drain(grace)
+        return _Ready(None)
+
+    def check(self) -> Awaitable[None]:
+        """Raises at once. Awaiting it is optional."""
+        self.sync.check()
+        return _Ready(None)
+
+    def launch(self, *arguments: str) -> Awaitable[Popen[bytes]]:
+        # Not on a thread of the executor: the app is killed when the thread that started it ends.
+        return _Ready(self.sync.launch(*arguments))
+
     async def wait(self, id: str, *, timeout_ms: units.Milliseconds | None = None) -> JobRecord:
-        return await _wait_for(self.sync, lambda: self.sync._finished(id), timeout_ms, f"job {id}")
+        (job,) = await Stream(self.sync._wait(id, timeout_ms))
+        return job
 
     async def map(
         self,

@@ -4,22 +4,21 @@ from __future__ import annotations
 
 import itertools
 import os
-import time
 from array import array
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from runner.api import selection
 from runner.api.matching import Unmatched
+from runner.api.progress import Progress
+from runner.api.waiting import Wait, first_answer
 from runner.model import states, units, values
-from runner.model.errors import BatchNotFound, JobFailed, JobNotFound
-from runner.model.records import JobRecord, QueueStats, job_record, queue_stats
-from runner.service.backends.base import pauses
-from runner.store.queries import lookups, tallies
+from runner.model.errors import BatchNotFound, JobNotFound
+from runner.model.records import JobFailed, JobRecord, QueueStats, job_record, queue_stats
+from runner.model.rows import JobRow, NewJob
+from runner.service.backends.base import Backend
+from runner.store.queries import batches, lookups, tallies
 from runner.store.transitions import pushing
-
-if TYPE_CHECKING:
-    from runner.api.jobs import Jobs
-    from runner.store.tx import Row
 
 # One transaction's worth: about 15 ms of the write lock.
 _CHUNK, _CHUNK_BYTES = 5000, 4 << 20
@@ -52,8 +51,10 @@ class Batch:
     up with them. Everything else is about the whole batch.
     """
 
-    def __init__(self, jobs: Jobs, name: str, task: str, ids: _Ids | None = None, added: int = 0) -> None:
-        self._jobs, self._store, self._ids = jobs, jobs._store, ids
+    def __init__(
+        self, backend: Backend, name: str, task: str, ids: _Ids | None = None, added: int = 0
+    ) -> None:
+        self._backend, self._store, self._ids = backend, backend.store, ids
         self.name, self.task = name, task
         self.added = added  # jobs that the call to `map` pushed
 
@@ -65,46 +66,36 @@ class Batch:
 
     def wait(self, *, timeout_ms: units.Milliseconds | None = None, progress: bool = False) -> QueueStats:
         """Returns once every job is terminal. `progress` shows a bar on stderr."""
-        from runner.api.progress import Progress
-
         with Progress(self.name, enabled=progress) as bar:
-            return self._jobs._home.wait_for(lambda: self._finished(bar), timeout_ms, f"batch {self.name}")
+            (stats,) = self._wait(bar, timeout_ms)
+        return stats
 
     def results(self) -> Iterator[Any]:
         """The values in input order, waiting for each. Raises `JobFailed` at a job that did not succeed."""
-        return self._patiently(self._results())
+        return iter(Wait(self._backend, self._results()))
 
     def records(self, *, wait: bool = True) -> Iterator[JobRecord]:
         """The jobs in input order, each once it is terminal or, without `wait`, as it is now."""
-        return self._patiently(self._records(wait))
+        return iter(Wait(self._backend, self._records(wait)))
 
     def as_completed(self) -> Iterator[JobRecord]:
         """Every job, as it becomes terminal."""
-        return self._patiently(self._as_completed())
+        return iter(Wait(self._backend, self._as_completed()))
 
     def cancel(self, *, kill: bool = False) -> int:
-        return self._jobs.cancel_all(batch=self.name, kill=kill)
+        return selection.cancel_all(self._store, {"batch": self.name}, bool(kill))
 
     def retry(self) -> int:
         """Retries the jobs that did not succeed, and returns how many."""
-        return self._jobs.retry_all(batch=self.name)
+        return selection.retry_all(self._store, {"batch": self.name}, {})
 
-    # The generators below never wait. They yield lists, and an empty one asks for a pause.
+    def _wait(self, bar: Progress, timeout_ms: units.Milliseconds | None) -> Wait[QueueStats]:
+        def look() -> QueueStats | None:
+            stats = self.stats()
+            bar.update(stats.finished, stats.total, stats.failed)
+            return None if stats.active else stats
 
-    def _patiently(self, pages: Iterator[list[Any]]) -> Iterator[Any]:
-        waits = pauses(None, "")
-        for page in pages:
-            if page:
-                yield from page
-                waits = pauses(None, "")
-            else:
-                self._jobs.check()
-                time.sleep(next(waits))
-
-    def _finished(self, bar: Any) -> QueueStats | None:
-        stats = self.stats()
-        bar.update(stats.finished, stats.total, stats.failed)
-        return None if stats.active else stats
+        return Wait(self._backend, first_answer(look), timeout_ms, f"batch {self.name}")
 
     def _members(self) -> Iterator[int]:
         after, unseen = 0, self.stats().total
@@ -114,19 +105,21 @@ class Batch:
         if unseen > 0:
             raise JobNotFound(f"{unseen:,} jobs of batch {self.name!r} were pruned while it was being read")
 
-    def _in_order(self, what: str, wait: bool) -> Iterator[list[Row]]:
+    # The generators below are sources of pages, for a `Wait`.
+
+    def _in_order(self, what: str, wait: bool) -> Iterator[list[JobRow]]:
         source = iter(self._members() if self._ids is None else self._ids)
         ids: list[int] = []
-        reach = _PAGE
+        window = _PAGE
         while ids := ids + list(itertools.islice(source, _PAGE - len(ids))):
-            rows = self._store.run(lookups.page, ids[:reach], what)
+            rows = self._store.run(lookups.page, ids[:window], what)
             if rows[0] is None:
                 raise JobNotFound(f"job {ids[0]} of batch {self.name!r} has been pruned")
             ready: list[Any] = list(
                 itertools.takewhile(lambda row: row and (not wait or row["state"] in states.TERMINAL), rows)
             )
             yield ready
-            ids, reach = ids[len(ready) :], 4 * len(ready) + 8  # no long reads of jobs that have not run
+            ids, window = ids[len(ready) :], 4 * len(ready) + 8  # no long reads of jobs that have not run
 
     def _records(self, wait: bool) -> Iterator[list[JobRecord]]:
         return ([job_record(row) for row in rows] for rows in self._in_order("all", wait))
@@ -136,8 +129,9 @@ class Batch:
             done = list(itertools.takewhile(lambda row: row["state"] == states.DONE, rows))
             yield [values.decode(row["result"]) for row in done]
             if len(done) < len(rows):
-                job = self._jobs.get(rows[len(done)]["id"])
-                raise JobFailed(job) if job else JobNotFound(f"a job of batch {self.name!r} has been pruned")
+                if failed := self._store.run(lookups.get, rows[len(done)]["id"]):
+                    raise JobFailed(job_record(failed))
+                raise JobNotFound(f"a job of batch {self.name!r} has been pruned")
 
     def _as_completed(self) -> Iterator[list[JobRecord]]:
         unseen = self._members()
@@ -166,26 +160,26 @@ class Batch:
                 yield []
 
 
-def find(jobs: Jobs, name: str) -> Batch:
-    row = jobs._store.run(pushing.find_batch, name := units.name(name, "batch name"))
+def find(backend: Backend, name: str) -> Batch:
+    row = backend.store.run(batches.find, name := units.name(name, "batch name"))
     if row is None:
         raise BatchNotFound(f"there is no batch {name!r}")
-    return Batch(jobs, name, row["task"])
+    return Batch(backend, name, row["task"])
 
 
-def submit(jobs: Jobs, job: Row, inputs: Iterable[Any], name: str | None) -> Batch:
+def submit(backend: Backend, job: NewJob, inputs: Iterable[Any], name: str | None) -> Batch:
     name = f"{job['task'][:200]}-{os.urandom(5).hex()}" if name is None else units.name(name, "batch name")
     job = {**job, "batch": name}
     ids = _Ids()
-    batch, unmatched = Batch(jobs, name, job["task"], ids), Unmatched(jobs._store, name)
+    batch, unmatched = Batch(backend, name, job["task"], ids), Unmatched(backend.store, name)
     try:
-        if existing := jobs._store.run(pushing.find_batch, name):
-            pushing.check_owner(existing, job)
+        if existing := backend.store.run(batches.find, name):
+            pushing.check_task(existing, job)
         for texts in _chunks(inputs):
             found = unmatched.match(texts)
             while missing := [text for text, each in zip(texts, found, strict=True) if each is None]:
                 filling: Iterator[int | None]
-                if new := jobs._store.run(pushing.extend_batch, job, missing, unmatched.last_id):
+                if new := backend.store.run(pushing.extend_batch, job, missing, unmatched.last_id):
                     batch.added, unmatched.last_id, filling = batch.added + len(new), new[-1], iter(new)
                 else:  # another process is mapping into this batch too
                     unmatched.exhausted = False
@@ -193,7 +187,7 @@ def submit(jobs: Jobs, job: Row, inputs: Iterable[Any], name: str | None) -> Bat
                 found = [each or next(filling) for each in found]
             ids.extend(found)  # type: ignore[arg-type]
         if not (existing or batch.added):
-            jobs._store.run(pushing.extend_batch, job, [], 0)
+            backend.store.run(pushing.extend_batch, job, [], 0)
     except BaseException as error:
         if batch.added:
             error.add_note(

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import codecs
-import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,11 +11,10 @@ from runner.api.selection import job_number
 from runner.model import states, units, values
 from runner.model.errors import JobNotFound
 from runner.model.records import JobError, job_error
+from runner.model.rows import JobRow
 from runner.store.ops import Store
-from runner.store.queries import lookups
-from runner.store.transitions import checkpoints, logs
-
-_FOLLOW_POLL = 0.2
+from runner.store.queries import history
+from runner.store.transitions import checkpoints
 
 
 @dataclass
@@ -43,12 +41,12 @@ class Step:
     value: Any
 
 
-def _build(kind: Any, row: dict[str, Any], **converted: Any) -> Any:
+def _build(kind: Any, row: Mapping[str, Any], **converted: Any) -> Any:
     return kind(**{**{field: row[field] for field in kind.__dataclass_fields__}, **converted})
 
 
 def attempts(store: Store, id: str) -> list[Attempt]:
-    rows = store.run(lookups.attempts, job_number(id))
+    rows = store.run(history.attempts, job_number(id))
     if rows is None:
         raise JobNotFound(f"there is no job {units.shown(id)}")
     return [_build(Attempt, row, error=job_error(row["error"])) for row in rows]
@@ -69,30 +67,34 @@ class _Log:
         self._number = number if number is None else units.count(number, "attempt")
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
 
-    def read(self, *, final: bool = False) -> tuple[dict[str, Any], str]:
-        job, chunks = self._store.run(logs.read, job_number(self._id), self._number, self._position)
-        if job is None:
+    def read(self, *, final: bool = False) -> tuple[JobRow, str]:
+        log = self._store.run(history.log, job_number(self._id), self._number, self._position)
+        if log is None:
             raise JobNotFound(f"there is no job {units.shown(self._id)}")
         parts = []
-        for start, data in chunks:
+        for chunk in log["chunks"]:
+            start, data = chunk["start"], chunk["data"]
             if start > self._position:
                 parts.append(f"\n[{start - self._position:,} bytes left out]\n".encode())
             parts.append(data)
             self._position = start + len(data)
-        return job, self._decoder.decode(b"".join(parts), final)
+        return log["job"], self._decoder.decode(b"".join(parts), final)
 
 
 def text_of(store: Store, id: str, attempt: int | None) -> str:
-    return _Log(store, id, attempt).read(final=True)[1]
+    _, text = _Log(store, id, attempt).read(final=True)
+    return text
 
 
-def follow(store: Store, id: str, attempt: int | None) -> Iterator[str]:
-    number = attempt or max(1, _Log(store, id, units.MAX_COUNT).read()[0]["runs"])
+def follow(store: Store, id: str, attempt: int | None) -> Iterator[list[str]]:
+    """A source of pages, for a `Wait`."""
+    job, _ = _Log(store, id, units.MAX_COUNT).read()  # no run has that number, so it reads only the job
+    number = attempt or max(1, job["runs"])
     log = _Log(store, id, number)
     while True:
         job, text = log.read()
         if text:
-            yield text
+            yield [text]
         run_is_over = job["runs"] > number or (job["runs"] == number and not job["claimed_by"])
         if job["runs"] > number and not attempt:
             number += 1
@@ -100,4 +102,4 @@ def follow(store: Store, id: str, attempt: int | None) -> Iterator[str]:
         elif (attempt and run_is_over) or (job["state"] in states.TERMINAL and not job["claimed_by"]):
             return
         else:
-            time.sleep(_FOLLOW_POLL)
+            yield []

@@ -7,18 +7,21 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
-from runner.api.selection import Filters, change_all, filters_of, job_number
+from runner.api.selection import Filters, cancel_all, filters_of, job_number, retry_all
+from runner.api.waiting import Wait, first_answer
+from runner.execution import supervised
 from runner.model import options, states, submissions, units, values
 from runner.model.errors import JobNotFound
-from runner.model.options import MapOptions
-from runner.model.records import JobRecord, QueueStats, Realm, job_record, queue_stats
+from runner.model.records import JobRecord, QueueStats, Realm, Retry, job_record, queue_stats
+from runner.model.submissions import MapOptions
 from runner.model.tasks import AnyTask, checked, name_of
-from runner.service.backends.base import Home
-from runner.service.rpc import supervised
+from runner.service.backends.base import Backend, InlineOptions
+from runner.service.settings import ServiceSettings
 from runner.store.location import Location
 from runner.store.queries import lookups, tallies
 from runner.store.transitions import control
 
+# These, and what the methods below import for themselves, would slow quick commands and forks.
 if TYPE_CHECKING:
     from datetime import datetime
     from subprocess import Popen
@@ -28,16 +31,16 @@ if TYPE_CHECKING:
     from runner.api.pools import EntryName, Pool
     from runner.api.reports import Reports
     from runner.api.watch import Watch
-    from runner.model.schedules.rules import ScheduleRecord
-    from runner.service.executors.inline import Awaiter
+    from runner.execution.attempt import Awaiter
+    from runner.model.schedules.declaring import ScheduleRecord
     from runner.store.database import Clock
 
 
 class Jobs:
     """Get one from `Jobs.open`. It is safe across threads and across a fork."""
 
-    def __init__(self, home: Home) -> None:
-        self._home, self._store = home, home.store
+    def __init__(self, backend: Backend) -> None:
+        self._backend, self._store = backend, backend.store
         self._awaiter: Awaiter | None = None
 
     @classmethod
@@ -50,7 +53,7 @@ class Jobs:
         lease_ms: units.Milliseconds = 30_000,
         poll_interval_ms: units.Milliseconds = 1000,
         close_timeout: units.Duration = "25s",
-        retry: options.Retry | None = None,
+        retry: Retry | None = None,
         service: bool = True,
         clock: Clock | None = None,
         scheduler: bool = True,
@@ -60,28 +63,28 @@ class Jobs:
         """Opens a SQLite file or a postgresql:// URL: by default $RUNNER_DB, else .runner/jobs.db."""
         concurrency = units.count(concurrency, "concurrency")
         listed = checked(tasks)
-        home: Home
+        backend: Backend
         if supervised.SOCKET in os.environ and (
             path is None or Location(path).identity == os.environ.get(supervised.STORE)
         ):
-            from runner.service.rpc.client import ClientHome
+            from runner.service.backends.remote import RemoteBackend
 
-            home = ClientHome()
+            backend = RemoteBackend()
         else:
-            from runner.service.backends.local import LocalHome, Settings
+            from runner.service.backends.local import LocalBackend
 
-            settings = Settings(
+            settings = ServiceSettings(
                 lease_ms=units.duration_ms(lease_ms, "lease_ms", bare=True, positive=True),
                 poll_ms=units.duration_ms(poll_interval_ms, "poll_interval_ms", bare=True, positive=True),
                 grace_ms=units.duration_ms(close_timeout, "close_timeout"),
-                defaults=options.layer(retry),
+                defaults=options.layer({"retry": retry}),
                 scheduler=scheduler,
                 retain_ms=None if retain is None else units.duration_ms(retain, "retain"),
             )
-            home = LocalHome(Location(path), settings, clock, create)
+            backend = LocalBackend(Location(path), settings, clock, create)
             if service:
-                home.start()
-        jobs = cls(home)
+                backend.start_service()
+        jobs = cls(backend)
         try:
             if listed:
                 jobs.process(listed, concurrency=concurrency)
@@ -93,7 +96,7 @@ class Jobs:
     @property
     def location(self) -> str:
         """The store's path, or its URL without the password."""
-        return self._home.name
+        return self._backend.name
 
     def push(
         self,
@@ -104,7 +107,7 @@ class Jobs:
         delay: units.Milliseconds | datetime | None = None,
         priority: int = 0,
         key: str | None = None,
-        retry: options.Retry | None = None,
+        retry: Retry | None = None,
         max_attempts: int | None = None,
         timeout_ms: units.Milliseconds | None = None,
         memory: units.Size | None = None,
@@ -114,14 +117,10 @@ class Jobs:
 
         With a psycopg `connection`, the job commits or rolls back with that connection's transaction.
         """
-        job = submissions.new_job(
-            self._home, task, queue, delay, priority, retry, max_attempts, timeout_ms, memory
-        )
+        job = submissions.new_job(self._backend.catalog, task, locals())
         job["input"] = values.encode(input, "input")
-        if key is not None:
-            job.update(submissions.keyed(queue, key))
         return job_record(
-            self._store.push(job) if connection is None else self._home.push_through(connection, job)
+            self._store.push(job) if connection is None else self._backend.push_through(connection, job)
         )
 
     def map(
@@ -135,13 +134,15 @@ class Jobs:
         """Pushes a job for each input. Into a named batch, it adds only those that the batch lacks."""
         from runner.api.batch import submit
 
-        return submit(self, submissions.mapped(self._home, task, inputs, options), inputs, batch)
+        return submit(
+            self._backend, submissions.mapped(self._backend.catalog, task, inputs, options), inputs, batch
+        )
 
     def batch(self, name: str) -> Batch:
         """Raises `BatchNotFound` if there is none."""
         from runner.api.batch import find
 
-        return find(self, name)
+        return find(self._backend, name)
 
     def get(self, id: str) -> JobRecord | None:
         row = self._store.run(lookups.get, job_number(id))
@@ -158,7 +159,8 @@ class Jobs:
 
     def wait(self, id: str, *, timeout_ms: units.Milliseconds | None = None) -> JobRecord:
         """The job, at any terminal status."""
-        return self._home.wait_for(lambda: self._finished(id), timeout_ms, f"job {id}")
+        (job,) = self._wait(id, timeout_ms)
+        return job
 
     def cancel(self, id: str, *, kill: bool = False) -> bool:
         """True if the job was active. Unless `kill`, a running job runs on and its outcome is dropped."""
@@ -166,12 +168,7 @@ class Jobs:
 
     def cancel_all(self, *, kill: bool = False, **filters: Unpack[Filters]) -> int:
         """Cancels the active jobs that match, and returns how many."""
-        # Running jobs last, or their slots would fill with jobs that are about to be cancelled.
-        # That pass takes every state at once, so no job escapes by moving from one to another.
-        passes = [[state for state in states.ACTIVE if state != states.RUNNING], states.ACTIVE]
-        if kill:
-            passes.insert(0, [states.CANCELLED])  # those that an earlier cancel left running
-        return sum(change_all(self._store, filters, among, control.cancel, bool(kill)) for among in passes)
+        return cancel_all(self._store, filters, bool(kill))
 
     def retry(
         self,
@@ -182,7 +179,7 @@ class Jobs:
         memory: units.Size | None = None,
     ) -> bool:
         """Puts a `dead`, `error` or `cancelled` job back, with any new limits."""
-        limits = options.layer(None, max_attempts, timeout_ms, memory)
+        limits = options.layer(locals())
         return bool(self._store.run(control.retry, [job_number(id)], limits, True))
 
     def retry_all(
@@ -194,8 +191,7 @@ class Jobs:
         **filters: Unpack[Filters],
     ) -> int:
         """Retries the jobs that match, but for any whose key is taken, and returns how many."""
-        limits = options.layer(None, max_attempts, timeout_ms, memory)
-        return change_all(self._store, filters, states.UNSUCCESSFUL, control.retry, limits, False)
+        return retry_all(self._store, filters, options.layer(locals()))
 
     def signal(self, id: str, name: str, payload: Any = None) -> None:
         """Gives `payload` to the job's next `ctx.wait_for_signal(name)`."""
@@ -205,13 +201,13 @@ class Jobs:
     def job(self, id: str) -> Watch[JobRecord | None]:
         from runner.api.watch import Watch
 
-        return Watch(self._home, lambda: self.get(id), job_number(id))
+        return Watch(self._backend, lambda: self.get(id), job_number(id))
 
     def stats(self, queue: str | None = None) -> Watch[QueueStats]:
         from runner.api.watch import Watch
 
         filters = filters_of({"queue": queue})
-        return Watch(self._home, lambda: queue_stats(self._store.run(tallies.count, filters)), None)
+        return Watch(self._backend, lambda: queue_stats(self._store.run(tallies.count, filters)), None)
 
     def attempts(self, id: str) -> builtins.list[Attempt]:
         """Every run of the job, oldest first."""
@@ -230,7 +226,7 @@ class Jobs:
         """The queries behind `runner status`, `runner errors` and the dashboard."""
         from runner.api.reports import Reports
 
-        return Reports(self._store, self.location)
+        return Reports(self._backend)
 
     def schedule(
         self,
@@ -244,22 +240,19 @@ class Jobs:
         queue: str = "default",
         overlap: str = "skip",
         catchup: str = "skip",
-        retry: options.Retry | None = None,
+        retry: Retry | None = None,
         max_attempts: int | None = None,
         priority: int = 0,
         timeout_ms: units.Milliseconds | None = None,
+        memory: units.Size | None = None,
         enabled: bool = True,
     ) -> ScheduleRecord:
         """Creates or replaces a schedule. With the same cadence as before, its next run stays."""
-        from runner.model.schedules import rules
+        from runner.model.schedules.declaring import new_schedule, schedule_record
         from runner.store.transitions import scheduling
 
-        rule = rules.rule(
-            name, name_of(task), input, cron=cron, every=every, timezone=timezone, queue=queue,
-            overlap=overlap, catchup=catchup, retry=retry, max_attempts=max_attempts,
-            priority=priority, timeout_ms=timeout_ms, enabled=enabled,
-        )  # fmt: skip
-        return rules.schedule_record(self._store.run(scheduling.declare, rule))
+        new = new_schedule(name, name_of(task), locals())
+        return schedule_record(self._store.run(scheduling.declare, new))
 
     def unschedule(self, name: str) -> bool:
         from runner.store.transitions import scheduling
@@ -267,10 +260,10 @@ class Jobs:
         return self._store.run(scheduling.remove, units.name(name, "schedule name"))
 
     def schedules(self) -> builtins.list[ScheduleRecord]:
-        from runner.model.schedules import rules
+        from runner.model.schedules.declaring import schedule_record
         from runner.store.transitions import scheduling
 
-        return [rules.schedule_record(row) for row in self._store.run(scheduling.every)]
+        return [schedule_record(row) for row in self._store.run(scheduling.every)]
 
     def process(
         self, tasks: Iterable[AnyTask], *, concurrency: int = 1, queues: Iterable[str] | None = None
@@ -278,7 +271,8 @@ class Jobs:
         """Runs these tasks on threads of this process, from now on."""
         from runner.api.pools import queue_names
 
-        self._home.process(tasks, units.count(concurrency, "concurrency"), queue_names(queues), self._awaiter)
+        concurrency = units.count(concurrency, "concurrency")
+        self._backend.process(tasks, InlineOptions(concurrency, queue_names(queues), self._awaiter, Jobs))
 
     def workers(
         self,
@@ -298,24 +292,20 @@ class Jobs:
         seed: int | None = None,
     ) -> Pool:
         """Starts a pool that runs each job in a fresh process, and returns when it is ready."""
-        from runner.api.pools import Pool, pool_options
+        from runner.api.pools import Pool, pool_settings
 
-        chosen = pool_options(
-            entry, tasks, realm, size=size, queues=queues, reuse=reuse, start=start, memory=memory,
-            unknown=unknown, batch=batch, halt_after=halt_after, chaos=chaos, seed=seed,
-        )  # fmt: skip
-        return Pool(self._home.workers(chosen))
+        return Pool(self._backend.workers(pool_settings(locals())))
 
     @property
     def pools(self) -> builtins.list[Pool]:
         """The pools that this handle's service has started, for itself or for an app."""
         from runner.api.pools import Pool
 
-        return [Pool(each) for each in self._home.pools]
+        return [Pool(each) for each in self._backend.pools]
 
     def launch(self, *arguments: str) -> Popen[bytes]:
         """Starts `python *arguments` as an app whose `Jobs.open()` is a client of this service."""
-        return self._home.launch(builtins.list(arguments))
+        return self._backend.launch(builtins.list(arguments))
 
     def pause(self, queue: str) -> None:
         """No worker claims from the queue until `resume`. Running jobs finish."""
@@ -339,24 +329,25 @@ class Jobs:
     def tick(self, now: datetime | None = None) -> builtins.list[JobRecord]:
         """Fires the schedules that are due, and returns the jobs that it pushed."""
         return [
-            job_record(row) for row in self._home.tick(None if now is None else units.instant_ms(now, "now"))
+            job_record(row)
+            for row in self._backend.tick(None if now is None else units.instant_ms(now, "now"))
         ]
 
     def poll(self) -> int:
         """Recovers expired leases, runs all due jobs in this thread, and counts the attempts."""
-        return self._home.poll()
+        return self._backend.poll()
 
     def check(self) -> None:
         """Raises the cause if the service, or one of its pools, has stopped by itself."""
-        self._home.check()
+        self._backend.check()
 
     def drain(self, grace: units.Duration | None = None) -> None:
         """Stops claiming, and ends what still runs after `grace`. Returns at once, so signal-safe."""
-        self._home.drain(None if grace is None else units.duration_ms(grace, "grace"))
+        self._backend.drain(None if grace is None else units.duration_ms(grace, "grace"))
 
     def stop(self) -> None:
         """Drains for `close_timeout`, then closes. Ctrl-C cuts the wait short."""
-        self._home.stop()
+        self._backend.stop()
 
     def __enter__(self) -> Self:
         return self
@@ -368,12 +359,15 @@ class Jobs:
         # A task that is shipped to a pool may refer to its script's handle. There it is a client.
         return _client, ()
 
-    def _finished(self, id: str) -> JobRecord | None:
-        state = self._store.run(lookups.state_of, job_number(id))
-        if state is None:
-            raise JobNotFound(f"there is no job {units.shown(id)}")
-        job = self.get(id) if state in states.TERMINAL else None
-        return job if job and job.status.terminal else None
+    def _wait(self, id: str, timeout_ms: units.Milliseconds | None) -> Wait[JobRecord]:
+        def look() -> JobRecord | None:
+            state = self._store.run(lookups.state_of, job_number(id))
+            if state is None:
+                raise JobNotFound(f"there is no job {units.shown(id)}")
+            job = self.get(id) if state in states.TERMINAL else None
+            return job if job and job.status.terminal else None
+
+        return Wait(self._backend, first_answer(look), timeout_ms, f"job {id}")
 
 
 def _client() -> Jobs:

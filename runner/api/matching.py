@@ -11,10 +11,10 @@ from collections import deque
 from hashlib import blake2b
 from typing import TYPE_CHECKING
 
+from runner.model.rows import JobRow
 from runner.model.values import canonical
 from runner.store.ops import Store
-from runner.store.queries import lookups
-from runner.store.transitions import pushing
+from runner.store.queries import batches, lookups
 
 if TYPE_CHECKING:
     from runner.store.spool import Spool
@@ -33,7 +33,7 @@ class Unmatched:
         self._store, self._batch = store, batch
         self.last_id = 0  # of the jobs read so far
         self.exhausted = False
-        self._next: deque[tuple[int, str]] = deque()
+        self._next: deque[JobRow] = deque()
         self._spool: Spool | None = None
 
     def match(self, texts: list[str]) -> list[int | None]:
@@ -43,19 +43,17 @@ class Unmatched:
             for text in texts:
                 if not (self._next or self._read_page()):
                     return ids + [None] * (len(texts) - len(ids))
-                job_id, stored = self._next[0]
-                if text != stored and canonical(text) != canonical(stored or self._large_input(job_id)):
+                job = self._next[0]
+                if text != job["input"] and canonical(text) != canonical(self._input(job)):
                     break
-                ids.append(self._next.popleft()[0])
+                ids.append(self._next.popleft()["id"])
             else:
                 return ids
             from runner.store.spool import Spool
 
             self._spool = Spool()
         while self._next or self._read_page():
-            self._spool.add(
-                [(_digest(text or self._large_input(job_id)), job_id) for job_id, text in self._next]
-            )
+            self._spool.add([(_digest(self._input(job)), job["id"]) for job in self._next])
             self._next.clear()
         return ids + self._spool.take([_digest(text) for text in texts[len(ids) :]])
 
@@ -65,11 +63,11 @@ class Unmatched:
 
     def _read_page(self) -> bool:
         if not self.exhausted:
-            self._next.extend(self._store.run(pushing.batch_inputs, self._batch, self.last_id, _PAGE))
+            self._next.extend(self._store.run(batches.inputs, self._batch, self.last_id, _PAGE))
             self.exhausted = len(self._next) < _PAGE
-            self.last_id = self._next[-1][0] if self._next else self.last_id
+            self.last_id = self._next[-1]["id"] if self._next else self.last_id
         return bool(self._next)
 
-    def _large_input(self, job_id: int) -> str:
-        job = self._store.run(lookups.get, job_id)
-        return str(job["input"]) if job else ""
+    def _input(self, job: JobRow) -> str:
+        whole = job if job["input"] else self._store.run(lookups.get, job["id"])
+        return whole["input"] if whole else ""

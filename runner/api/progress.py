@@ -2,24 +2,16 @@
 
 from __future__ import annotations
 
-import re
 import sys
 import time
 from collections import deque
 from typing import Any, Self
 
+from runner.model.text import printable
 from runner.model.units import format_duration
 
 _LINE_EVERY = 10.0
 _RATE_WINDOW = 30.0
-_UNSAFE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff{}]"
-
-
-def printable(text: str, *, lines: bool = False) -> str:
-    """The text with its control characters escaped, so that a terminal shows them as text."""
-    if lines:
-        text = text.replace("\r\n", "\n")
-    return re.sub(_UNSAFE.format("" if lines else "\n\t"), lambda match: ascii(match[0])[1:-1], text)
 
 
 class Progress:
@@ -68,7 +60,9 @@ class Progress:
         if len(self._samples) > 2 and self._samples[-2][1] == self._samples[-3][1] == finished:
             del self._samples[-2]
         then, before = self._samples[0]
-        parts = [f"{finished:,}/{total:,}", *[f"{failed:,} failed"] * bool(failed)]
+        parts = [f"{finished:,}/{total:,}"]
+        if failed:
+            parts.append(f"{failed:,} failed")
         if finished > before and now > then:
             rate = (finished - before) / (now - then)
             parts.append(

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, Unpack
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, TypeVar, Unpack
 
 from runner.api.selection import Filters, filters_of
+from runner.api.waiting import Wait
 from runner.model import states, units, values
+from runner.model.claim_filter import ClaimFilter, Offer
 from runner.model.records import JobRecord, Reason, job_error, job_record, queue_stats
 from runner.model.summaries import (
+    MINUTE_MS,
     Activity,
     BatchSummary,
     ErrorGroup,
@@ -19,46 +23,52 @@ from runner.model.summaries import (
     WorkerSummary,
 )
 from runner.store.queries import activity, lookups, overview
-from runner.store.transitions.claiming import Offer
 
 if TYPE_CHECKING:
     from runner.api.history import Step
-    from runner.store.ops import Store
-    from runner.store.tx import Row
+    from runner.model.rows import BatchRow, JobRow, Tally, WorkerRow
+    from runner.service.backends.base import Backend
 
+T = TypeVar("T")
+_LARGE = '"(large)"'
 _FAILURES = ("failed", states.DEAD, states.ERROR)
 
 
-def _grouped(rows: list[Row], column: str) -> dict[str, list[Row]]:
-    groups: dict[str, list[Row]] = {}
+def _grouped(rows: list[T], key: Callable[[T], str | None]) -> defaultdict[str | None, list[T]]:
+    groups: defaultdict[str | None, list[T]] = defaultdict(list)
     for row in rows:
-        groups.setdefault(row[column], []).append(row)
+        groups[key(row)].append(row)
     return groups
 
 
 class Reports:
-    def __init__(self, store: Store, location: str) -> None:
-        self._store, self._location = store, location
+    def __init__(self, backend: Backend) -> None:
+        self._backend, self._store = backend, backend.store
 
     def overview(self, *, batches: int = 20) -> Overview:
         """One snapshot of the store, with the unfinished and then the newest `batches`."""
         found = self._store.run(overview.everything, units.count(batches, "batches", 0))
-        counts, running = found["counts"], _grouped(found["running"], "claimed_by")
-        by_queue, by_batch = _grouped(counts, "queue"), _grouped(counts, "batch")
+        counts, running = found["counts"], _grouped(found["running"], lambda job: job["claimed_by"])
+        by_queue, by_batch = (
+            _grouped(counts, lambda row: row["queue"]),
+            _grouped(counts, lambda row: row["batch"]),
+        )
         pace = _pace(found)
-        offers = [Offer(*each["offer"]) for row in found["workers"] for each in values.decode(row["offers"])]
+        filters = [ClaimFilter(*each["offer"]) for row in found["workers"] for each in _offers(row)]
         unserved: dict[str, int] = {}
         for row in counts:
-            if states.STATUS[row["state"]] == "pending" and not any(offer.covers(row) for offer in offers):
+            if states.STATUS[row["state"]] == "pending" and not any(
+                each.covers(row["queue"], row["task"], row["batch"]) for each in filters
+            ):
                 unserved[row["task"]] = unserved.get(row["task"], 0) + row["n"]
         return Overview(
             now=found["now"],
-            store=self._location,
+            store=self._backend.name,
             size=found["size"],
             stats=queue_stats(counts),
             queues=[
                 QueueSummary(name, name in found["paused"], queue_stats(by_queue.get(name, [])))
-                for name in sorted({*by_queue, *found["paused"]})
+                for name in sorted({*(row["queue"] for row in counts), *found["paused"]})
             ],
             batches=[
                 _batch(row, by_batch.get(row["name"], []), pace.get(row["name"])) for row in found["batches"]
@@ -77,7 +87,13 @@ class Reports:
         window = units.count(limit, "limit"), units.count(offset, "offset", 0)
         rows = self._store.run(lookups.newest, filters_of(filters), *window, False)
         return [
-            job_record({**row, **{f: '"(large)"' for f in ("input", "result") if row[f] == ""}})
+            job_record(
+                {
+                    **row,
+                    "input": row["input"] or _LARGE,
+                    "result": _LARGE if row["result"] == "" else row["result"],
+                }
+            )
             for row in rows
         ]
 
@@ -106,21 +122,27 @@ class Reports:
 
     def follow(self, id: str, attempt: int | None = None) -> Iterator[str]:
         """A job's output as it is written, through its retries, until it ends."""
+        return iter(self._follow(id, attempt))
+
+    def _follow(self, id: str, attempt: int | None) -> Wait[str]:
         from runner.api import history
 
-        return history.follow(self._store, id, attempt)
+        return Wait(self._backend, history.follow(self._store, id, attempt))
 
     def activity(self, *, minutes: int = 60, step: int = 1) -> list[Activity]:
         """The runs that ended in each `step` minutes, oldest first. Two days are kept."""
         minutes, step = units.count(minutes, "minutes"), units.count(step, "step")
-        first, rows = self._store.run(activity.recent, minutes // step * step, step)
-        points = [Activity((first + slot * step) * activity.MINUTE) for slot in range(minutes // step)]
-        for row in rows:
-            if row["slot"] < len(points):
-                point = points[row["slot"]]
+        recent = self._store.run(activity.recent, minutes // step * step, step)
+        first = recent["first_minute"]
+        points = [Activity((first + n * step) * MINUTE_MS) for n in range(minutes // step)]
+        for row in recent["sums"]:
+            if (n := (row["minute"] - first) // step) < len(points):
+                point = points[n]
                 point.runs += row["n"]
-                point.done += row["n"] * (row["outcome"] == states.DONE)
-                point.failed += row["n"] * (row["outcome"] in _FAILURES)
+                if row["outcome"] == states.DONE:
+                    point.done += row["n"]
+                elif row["outcome"] in _FAILURES:
+                    point.failed += row["n"]
                 point.run_ms += row["run_ms"]
                 point.cpu_ms += row["cpu_ms"]
                 point.peak_memory = max(point.peak_memory, row["peak_memory"])
@@ -142,9 +164,9 @@ class Reports:
         ]
 
 
-def _pace(found: Row) -> dict[str, float]:
+def _pace(found: overview.Snapshot) -> dict[str, float]:
     """Slot time for each run that ended, by batch. Runs under way add their time, so a stall shows."""
-    running = _grouped(found["running"], "batch")
+    running = _grouped(found["running"], lambda job: job["batch"])
     pace = {}
     for row in found["pace"]:
         so_far = sum(max(0, found["now"] - job["started_at"]) for job in running.get(row["batch"], []))
@@ -152,15 +174,20 @@ def _pace(found: Row) -> dict[str, float]:
     return pace
 
 
-def _batch(row: Row, counts: list[Row], run_ms: float | None) -> BatchSummary:
+def _batch(row: BatchRow, counts: list[Tally], run_ms: float | None) -> BatchSummary:
     stats = queue_stats(counts)
     left = int(run_ms * stats.active / stats.running) if run_ms is not None and stats.running else None
     return BatchSummary(row["name"], row["task"], row["created_at"], stats, left)
 
 
-def _worker(row: Row, running: list[Row]) -> WorkerSummary:
-    offers: list[Any] = values.decode(row["offers"])
-    queues = [each["offer"][1] for each in offers]
+def _offers(row: WorkerRow) -> list[Offer]:
+    offers: list[Offer] = values.decode(row["offers"])
+    return offers
+
+
+def _worker(row: WorkerRow, running: list[JobRow]) -> WorkerSummary:
+    offers = _offers(row)
+    queues = [ClaimFilter(*each["offer"]).queues for each in offers]
     return WorkerSummary(
         id=row["name"],
         host=row["host"],
@@ -169,7 +196,7 @@ def _worker(row: Row, running: list[Row]) -> WorkerSummary:
         seen_at=row["seen_at"],
         size=sum(each["size"] for each in offers),
         tasks=sorted({task for each in offers for task in each["tasks"]}),
-        queues=None if None in queues else sorted({name for names in queues for name in names}),
+        queues=None if None in queues else sorted({name for names in queues for name in names or ()}),
         running=[
             RunningJob(
                 str(job["id"]),

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Any, TypedDict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, TypedDict, cast
 
 from runner.model import states, units
 from runner.model.errors import JobNotFound
+from runner.model.options import Layer
 from runner.model.records import Reason, Status
+from runner.model.rows import JobFilter
 from runner.model.tasks import AnyTask, name_of
 from runner.store.ops import Store
 from runner.store.queries import lookups
+from runner.store.transitions import control
 
 # Jobs that one transaction of a bulk change may touch.
 _CHUNK = 500
@@ -38,7 +41,7 @@ def job_number(id: Any, *, required: bool = False) -> int:
     return 0
 
 
-def filters_of(given: Mapping[str, Any]) -> dict[str, Any]:
+def filters_of(given: Mapping[str, Any]) -> JobFilter:
     found: dict[str, Any] = {}
     for key, value in given.items():
         if key not in Filters.__annotations__:
@@ -54,15 +57,29 @@ def filters_of(given: Mapping[str, Any]) -> dict[str, Any]:
             found[key] = job_number(value)
         else:
             found[key] = name_of(value) if key == "task" else units.name(value, key)
-    return found
+    return cast(JobFilter, found)
 
 
-def change_all(store: Store, given: Filters, among: Sequence[str], op: Any, *args: Any) -> int:
-    """Runs `op` on the jobs that match and are in one of these states, and sums its counts."""
+def cancel_all(store: Store, given: Filters, kill: bool) -> int:
+    # Running jobs last, or their slots would fill with jobs that are about to be cancelled.
+    # That pass takes every state at once, so no job escapes by moving from one to another.
+    passes = [[state for state in states.ACTIVE if state != states.RUNNING], states.ACTIVE]
+    if kill:
+        passes.insert(0, [states.CANCELLED])  # those that an earlier cancel left running
+    return sum(store.run(control.cancel, ids, kill) for among in passes for ids in _ids(store, given, among))
+
+
+def retry_all(store: Store, given: Filters, limits: Layer) -> int:
+    return sum(
+        store.run(control.retry, ids, limits, False) for ids in _ids(store, given, states.UNSUCCESSFUL)
+    )
+
+
+def _ids(store: Store, given: Filters, among: Sequence[str]) -> Iterator[list[int]]:
+    """The jobs that match and are in one of these states, a transaction's worth at a time."""
     filters = filters_of(given)
     filters["states"] = [state for state in among if state in filters.get("states", among)]
-    total = after = 0
+    after = 0
     while ids := store.run(lookups.ids_after, filters, after, _CHUNK):
-        total += store.run(op, ids, *args)
+        yield ids
         after = ids[-1]
-    return total

@@ -1,55 +1,73 @@
-"""runner's side of a pool's processes: loads the entries, and runs an attempt for each request."""
+"""Loads the entries in a pool's process, and runs an attempt for each request."""
 
 from __future__ import annotations
 
 import sys
 from collections.abc import Awaitable, Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from runner.execution import entries
+from runner.execution import entries, supervised
 from runner.execution.attempt import run_attempt, run_coroutine
 from runner.model import outcomes, tasks, values
-from runner.model.tasks import AnyTask
-from runner.service.rpc import supervised
+from runner.model.tasks import AnyTask, TaskDescription
 from runner_pool import stacks
 
-_REHEARSAL = tasks.Task(lambda value: value, name="rehearsal")
-_REHEARSED_ROW = {"id": 0, "attempts": 1, "created_at": 0, "folders": None}
+if TYPE_CHECKING:
+    from runner.execution.requests import LoadRequest, RunRequest
+    from runner.execution.state import AttemptState, Runtime
+    from runner.model.rows import JobRow
+
+_WARM_UP_TASK = tasks.Task(lambda value: value, name="warm-up")
+_WARM_UP_ROW: JobRow = {"id": 0, "attempts": 1, "created_at": 0, "folders": None}
 
 
-def load(arguments: dict[str, Any]) -> tuple[dict[str, Any], Callable[[Any], outcomes.Outcome]]:
-    sys.path[:0] = arguments["path"]
-    sys.path += [folder for folder in arguments["inherited_path"] if folder not in sys.path]
-    found = [task for entry in arguments["entries"] for task in entries.load(entry)]
-    if arguments["shipped"]:
+def load(request: LoadRequest) -> tuple[dict[str, TaskDescription], Callable[[RunRequest | None], Any]]:
+    handler = Handler(request)
+    return handler.descriptions, handler.handle
+
+
+class Handler:
+    def __init__(self, request: LoadRequest) -> None:
+        self._tasks, self._data = _import_tasks(request), request["data"]
+        self.descriptions: dict[str, TaskDescription] = {
+            name: {**task.describe(), "origin": entries.origin(task)} for name, task in self._tasks.items()
+        }
+        for task in self._tasks.values():
+            _preload(task)
+        if client := sys.modules.get("runner.service.rpc.client"):
+            client.disconnect()  # or the import's own Jobs.open() would count as a socket that jobs share
+        sees_jobs = any(task.sees_job for task in self._tasks.values())
+        self._warm_up: RunRequest = None, "", "null", _WARM_UP_ROW if sees_jobs else None
+
+    def handle(self, request: RunRequest | None) -> tuple[Any, ...]:
+        """A request of None is a warm-up, which runs none of the user's code."""
+        supervised.lease, name, text, row = request or self._warm_up
+        task = self._tasks[name] if name else _WARM_UP_TASK
+        state = None if row is None else self._state(task, {**row, "input": text})
+        return outcomes.to_wire(run_attempt(task, text, state, _await))
+
+    def runtime(self) -> Runtime:
+        from runner.child.runtime import PoolRuntime  # most tasks do not see their job
+
+        return PoolRuntime(values.decode(self._data))
+
+    def _state(self, task: AnyTask, row: JobRow) -> AttemptState:
+        from runner.execution.state import AttemptState
+
+        return AttemptState(task, row, self.runtime())
+
+
+def _import_tasks(request: LoadRequest) -> dict[str, AnyTask]:
+    sys.path[:0] = request["path"]
+    sys.path += [folder for folder in request["inherited_path"] if folder not in sys.path]
+    found = [task for entry in request["entries"] for task in entries.load(entry)]
+    if request["shipped"]:
         import pickle
 
-        shipped, names = pickle.loads(arguments["shipped"])  # from the supervisor, never from the store
+        shipped, names = pickle.loads(request["shipped"])  # from the supervisor, never from the store
         vars(sys.modules["__main__"]).update(names)
         found += shipped
-    known = tasks.register(found)
-    descriptions = {name: {**task.describe(), "origin": entries.origin(task)} for name, task in known.items()}
-    for name, task in known.items():
-        _warm(task, descriptions[name]["sees_job"])
-    if client := sys.modules.get("runner.service.rpc.client"):
-        client.hang_up()  # or the import's own Jobs.open() would count as a socket that jobs share
-
-    sees_jobs = any(description["sees_job"] for description in descriptions.values())
-    rehearsal: Any = None, "", "null", _REHEARSED_ROW if sees_jobs else None
-
-    def handle(request: Any) -> outcomes.Outcome:
-        supervised.lease, name, text, row = request or rehearsal
-        task = known[name] if name else _REHEARSAL
-        if row is None:
-            return run_attempt(task, text, None, _await)
-        from runner.execution.context import context_for
-        from runner.service.rpc.client import PoolLink
-
-        row["input"] = text
-        ctx = context_for(task, row, PoolLink(values.decode(arguments["data"])))
-        return run_attempt(task, text, ctx, _await)
-
-    return descriptions, handle
+    return tasks.register(found)
 
 
 def _await(awaitable: Awaitable[Any]) -> Any:
@@ -57,11 +75,12 @@ def _await(awaitable: Awaitable[Any]) -> Any:
     return run_coroutine(awaitable)
 
 
-def _warm(task: AnyTask, sees_job: bool) -> None:
+def _preload(task: AnyTask) -> None:
     """Loads once what every job of this task would load for itself, and nothing more."""
-    if sees_job:
+    if task.sees_job:
+        import runner.child.runtime
         import runner.execution.context
-        import runner.service.rpc.client
+        import runner.execution.state
     if task.is_async:
         import runner.execution.coroutines  # noqa: F401
     if task.schema is not None:

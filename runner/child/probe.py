@@ -1,4 +1,4 @@
-"""The host of a crash test's pool: counts the kill points that a job passes, and dies at one.
+"""The loader of a crash test's pool: counts the kill points that a job passes, and dies at one.
 
 It lives outside `runner.testing`, whose imports would change what the template holds. A plan file
 carries the counts from one run of a trial to the next:
@@ -13,15 +13,21 @@ from __future__ import annotations
 import json
 import os
 import sys
+import threading
 from collections.abc import Callable
 from dis import opmap
 from types import FrameType
-from typing import Any
+from typing import Any, cast
 
-from runner.child import loader as hosting
-from runner.execution.durable import Journal
-from runner.model import outcomes
-from runner.service.rpc import client
+from runner.child import loader
+from runner.execution import tracebacks
+from runner.execution.requests import LoadRequest, RunRequest
+from runner.execution.state import Runtime
+from runner.model.rows import Call
+from runner.model.tasks import TaskDescription
+from runner.service.rpc import client, operations
+from runner.store import ops
+from runner.store.ops import Operation, P, R
 
 PLAN = "RUNNER_CRASH_PLAN"
 RETURNED = "return"
@@ -46,7 +52,7 @@ class _Probe:
         if self.plan["target"] == [point, count]:
             self.plan["killed"] = True
             self.save()
-            client.request("expect_kill")
+            client.request(operations.refund_attempt)
             os.kill(self._pid, 9)
 
     def save(self) -> None:
@@ -56,7 +62,7 @@ class _Probe:
 
     def trace(self, frame: FrameType, event: str, _: Any) -> Any:
         filename = frame.f_code.co_filename
-        if self.plan["killed"] or not (filename == self._entry or outcomes.is_users(filename)):
+        if self.plan["killed"] or not (filename == self._entry or tracebacks.is_users(filename)):
             return None
         # A line has run once the next one starts, or its function returns. A resumed frame is in mid-line.
         line = frame.f_lineno if frame.f_trace else None
@@ -76,34 +82,50 @@ class _Probe:
         return follow
 
 
-def load(arguments: dict[str, Any]) -> tuple[dict[str, Any], Callable[[Any], outcomes.Outcome]]:
-    descriptions, handle = hosting.load(arguments)
-    run_op = Journal._run
+class _ProbedStore(client.RemoteStore):
+    """Has a kill point on each side of every checkpoint, which are an attempt's only synced writes."""
 
-    def probed(request: Any) -> outcomes.Outcome:
-        import threading
+    def __init__(self, probe: _Probe) -> None:
+        super().__init__()
+        self._probe = probe
 
+    def run(self, op: Operation[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
+        if op.mode != ops.SYNC:
+            return super().run(op, *args, **kwargs)
+        name = cast("Call", args[0])["name"]
+        self._probe.passed(f"before {name}")
+        answer = super().run(op, *args, **kwargs)
+        self._probe.passed(f"after {name}")
+        return answer
+
+
+class _ProbedHandler(loader.Handler):
+    def __init__(self, request: LoadRequest) -> None:
+        super().__init__(request)
+        self._entry = request["entries"][0]["target"]
+        self._probe: _Probe | None = None
+
+    def runtime(self) -> Runtime:
+        runtime = super().runtime()
+        if self._probe:
+            runtime.store = _ProbedStore(self._probe)
+        return runtime
+
+    def handle(self, request: RunRequest | None) -> tuple[Any, ...]:
         if request is None:
-            return handle(request)
-        probe = _Probe(arguments["entries"][0][0])
-
-        def around_checkpoint(journal: Journal, op: Any, *args: Any) -> Any:
-            if op.mode:
-                probe.passed(f"before {args[0]['name']}")
-            answer = run_op(journal, op, *args)
-            if op.mode:
-                probe.passed(f"after {args[0]['name']}")
-            return answer
-
-        Journal._run = around_checkpoint  # type: ignore[method-assign,assignment]
+            return super().handle(request)
+        probe = self._probe = _Probe(self._entry)
         threading.settrace(probe.trace)
         sys.settrace(probe.trace)
         try:
-            outcome = handle(request)
+            reply = super().handle(request)
         finally:
             sys.settrace(None)
         probe.passed(RETURNED)
         probe.save()
-        return outcome
+        return reply
 
-    return descriptions, probed
+
+def load(request: LoadRequest) -> tuple[dict[str, TaskDescription], Callable[[RunRequest | None], Any]]:
+    handler = _ProbedHandler(request)
+    return handler.descriptions, handler.handle

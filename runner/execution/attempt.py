@@ -5,13 +5,17 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any
 
-from runner.model import outcomes, units, values
+from runner.execution.tracebacks import failure_from
+from runner.model import options, outcomes, units, values
 from runner.model.errors import InvalidValue, NonRetryableJobError
-from runner.model.outcomes import Outcome
+from runner.model.outcomes import END_AS_DEAD, END_AS_ERROR, Done, Outcome
 from runner.model.tasks import AnyTask
 
 if TYPE_CHECKING:
-    from runner.execution.context import BaseContext
+    from runner.execution.state import AttemptState
+
+Awaiter = Callable[[Awaitable[Any]], Any]
+ErrorHook = Callable[[BaseException], None]
 
 
 def run_coroutine(awaitable: Awaitable[Any]) -> Any:
@@ -23,11 +27,11 @@ def run_coroutine(awaitable: Awaitable[Any]) -> Any:
 def run_attempt(
     task: AnyTask,
     text: str,
-    ctx: BaseContext | None,
-    await_: Callable[[Awaitable[Any]], Any] = run_coroutine,
-    on_error: Callable[[BaseException], None] | None = None,
+    state: AttemptState | None,
+    await_: Awaiter = run_coroutine,
+    on_error: ErrorHook | None = None,
 ) -> Outcome:
-    """`ctx` may be None for a task that does not see its job."""
+    """`state` may be None for a task that does not see its job."""
     try:
         value = values.decode(text)
         if task.schema is not None:
@@ -35,38 +39,49 @@ def run_attempt(
 
             value = convert(value, task.schema)
     except Exception as error:
-        return outcomes.failed("input", type(error).__name__, str(error), fate="error")
+        return outcomes.failed("input", type(error).__name__, str(error), retry_mode=END_AS_ERROR)
     try:
-        try:
-            result = task.function(*(value, ctx)[: task.arity])
-            if hasattr(result, "__await__") and hasattr(type(result), "__await__"):  # the first is cheaper
-                result = await_(result)
-        finally:
-            if ctx:
-                ctx._send_progress()
+        result = _call(task, value, state, await_)
     except BaseException as error:
-        if ctx and ctx._verdict:
-            return ctx._verdict
+        if state and state.forced_outcome:
+            return state.forced_outcome
         if on_error:
             on_error(error)
         if BaseExceptionGroup("", [error]).subgroup(NonRetryableJobError):  # as a TaskGroup wraps it, too
-            return outcomes.raised(error, fate="dead")
-        return outcomes.raised(error, delay=_ask_for_delay(task, error, ctx))
-    if ctx and ctx._verdict:
-        return ctx._verdict  # the handler caught a park or a replay error, but it stands
+            return failure_from(error, END_AS_DEAD)
+        return failure_from(error, delay=_ask_for_delay(error, state) if state else None)
+    if state and state.forced_outcome:
+        return state.forced_outcome
     try:
-        return outcomes.DONE, values.encode(result, "result")
+        return Done(values.encode(result, "result"))
     except Exception as error:
-        return outcomes.failed("result", InvalidValue.__name__, str(error), fate="error")
+        return outcomes.failed("result", InvalidValue.__name__, str(error), retry_mode=END_AS_ERROR)
 
 
-def _ask_for_delay(task: AnyTask, error: BaseException, ctx: BaseContext | None) -> tuple[int, bool] | None:
-    if task.retry_function is None or ctx is None:
+def _call(task: AnyTask, value: Any, state: AttemptState | None, await_: Awaiter) -> Any:
+    ctx = None
+    if state:
+        from runner.execution.context import context_for  # most tasks take no ctx
+
+        ctx = context_for(state)
+    try:
+        result = task.function(*(value, ctx)[: task.arity])
+        if hasattr(result, "__await__") and hasattr(type(result), "__await__"):  # the first is cheaper
+            return await_(result)
+        return result
+    finally:
+        if state:
+            state.send_progress()
+
+
+def _ask_for_delay(error: BaseException, state: AttemptState) -> units.Moment | None:
+    task, row = state.task, state.row
+    if task.retry_function is None:
         return None
-    if (values.decode(ctx._row["options"]) or {}).keys() & {"base_ms", "factor", "max_ms", "jitter"}:
+    if options.load(row["options"]).keys() & {"base_ms", "factor", "max_ms", "jitter"}:
         return None  # the push's own policy wins
     try:
-        return units.moment(task.retry_function(error, ctx.job, ctx.attempt), "retry", bare=True)
+        return units.moment(task.retry_function(error, state.job, row["attempts"]), "retry", bare=True)
     except (Exception, SystemExit) as failure:
         import logging
 

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from types import MemberDescriptorType
 from typing import Any
 
-from runner.model import outcomes, values
+from runner.execution.tracebacks import message_of
+from runner.model import values
 
 _NOTE = "A step raised this in an earlier run of the job. It is replayed, not run again."
 
@@ -18,7 +19,7 @@ def describe(error: Exception) -> dict[str, Any] | None:
         stored = values.decode(values.encode(state))
         if repr(stored) != repr(state):
             return None
-        stored.update(type=type(error).__name__, message=outcomes.message_of(error))
+        stored.update(type=type(error).__name__, message=message_of(error))
         _make(type(error), stored)
     except Exception:
         return None

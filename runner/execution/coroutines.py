@@ -5,13 +5,15 @@ import time
 from collections.abc import Awaitable
 from typing import Any
 
+from runner.model import cpython
+
 _TASKS_WAIT = 5.0  # for the clean-up of the tasks that it left
 _THREADS_WAIT = 0.1  # enough for idle threads to end
 
 
 def run(awaitable: Awaitable[Any]) -> Any:
     """Like `asyncio.run`, but the tasks and threads that it leaves cannot hold back its value for ever."""
-    if asyncio._get_running_loop():  # `poll` in a notebook, or in an async test
+    if _is_loop_running():  # `poll` in a notebook, or in an async test
         from concurrent.futures import ThreadPoolExecutor
 
         with ThreadPoolExecutor(1) as thread:
@@ -27,8 +29,15 @@ def run(awaitable: Awaitable[Any]) -> Any:
         _close(runner.get_loop())
 
 
+def _is_loop_running() -> bool:
+    try:
+        return bool(asyncio.get_running_loop())
+    except RuntimeError:
+        return False
+
+
 def _close(loop: asyncio.AbstractEventLoop) -> None:
-    threads = getattr(getattr(loop, "_default_executor", None), "_threads", ())
+    threads = cpython.default_executor_threads(loop)
     try:
         if tasks := asyncio.all_tasks(loop):
             for task in tasks:

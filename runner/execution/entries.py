@@ -7,15 +7,18 @@ import importlib.machinery
 import os
 import re
 import sys
-from _imp import source_hash
 from types import CodeType, ModuleType
+from typing import TypedDict
 
-from runner.model import outcomes
+from runner.execution.tracebacks import failure_from
+from runner.model.cpython import short_hash
 from runner.model.errors import EntryError
 from runner.model.tasks import AnyTask, Task
 
-# An absolute path or a dotted name, and the one task to take, if any.
-Entry = tuple[str, str | None]
+
+class Entry(TypedDict):
+    target: str  # an absolute path, or a dotted name
+    only: str | None  # the one task to take
 
 
 def locate(given: str | os.PathLike[str]) -> Entry:
@@ -27,11 +30,11 @@ def locate(given: str | os.PathLike[str]) -> Entry:
     elif match := re.fullmatch(r"(.*?\.py):(.+)", text):
         target, only = match.groups()
     if os.path.isfile(target):
-        return absolute(target), only or None
+        return {"target": absolute(target), "only": only or None}
     if target.endswith(".py") or not all(part.isidentifier() for part in target.split(".")):
         problem = "is a folder, not a Python file" if os.path.isdir(target) else "does not exist"
         raise EntryError(f"the entry {target} {problem} (looking from {os.getcwd()})")
-    return target, only or None
+    return {"target": target, "only": only or None}
 
 
 def absolute(path: str | os.PathLike[str]) -> str:
@@ -42,11 +45,16 @@ def absolute(path: str | os.PathLike[str]) -> str:
 
 
 def pinned(entry: Entry) -> Entry:
-    return (os.path.realpath(entry[0]), entry[1]) if os.path.isabs(entry[0]) else entry
+    """With its symbolic links resolved."""
+    return {**entry, "target": os.path.realpath(entry["target"])} if is_file(entry) else entry
+
+
+def is_file(entry: Entry) -> bool:
+    return os.path.isabs(entry["target"])
 
 
 def load(entry: Entry) -> list[AnyTask]:
-    target, only = entry
+    target, only = entry["target"], entry["only"]
     try:
         module = _import_file(target) if os.path.isabs(target) else importlib.import_module(target)
     except BaseException as error:
@@ -56,7 +64,7 @@ def load(entry: Entry) -> list[AnyTask]:
             ) from None
         if isinstance(error, KeyboardInterrupt):
             raise
-        stack = outcomes.raised(error)[1]["stack"]
+        stack = failure_from(error).stack
         stack = re.sub(r'  File "<frozen importlib.*\n', "", stack)
         raise EntryError(f"the entry {target} failed to import:\n{stack.rstrip()}") from None
     found = {name: each for name, each in vars(module).items() if isinstance(each, Task)}
@@ -76,7 +84,7 @@ def origin(task: AnyTask) -> str:
     """Tells tasks of one name apart when they are in different processes."""
     code = getattr(task.function, "__code__", None)
     file, name = getattr(code, "co_filename", "?"), getattr(task, "__qualname__", task.name)
-    version = source_hash(0, ascii(_essence(code)).encode()).hex()[:6]
+    version = short_hash(ascii(_essence(code)).encode())[:6]
     return f"{name} in {os.path.realpath(file) if os.path.isabs(file) else file} (version {version})"
 
 
@@ -98,7 +106,7 @@ def _import_file(path: str) -> ModuleType:
     with open(path, "rb") as file:
         relative_levels = max(map(len, re.findall(rb"(?m)^\s*from\s+(\.+)", file.read())), default=0)
     # First on the path, an entry such as email.py would hide the standard library's module.
-    _reach(folder, first=root == folder and not _is_taken([stem], folder, path))
+    _add_to_path(folder, first=root == folder and not _is_taken([stem], folder, path))
     # A folder without __init__.py serves as a package when imports need one, or the name is taken.
     while root != "/" and (len(parts) <= relative_levels or _is_taken(parts, root, path)):
         root, package = os.path.split(root)
@@ -108,17 +116,17 @@ def _import_file(path: str) -> ModuleType:
         and not any("." in part for part in parts)
         and not _is_taken(parts, root, path)
     ):
-        _reach(root, first=len(parts) == 1)
+        _add_to_path(root, first=len(parts) == 1)
         found = importlib.machinery.PathFinder.find_spec(parts[0])
         if found and not all(
             p.startswith(root) for p in found.submodule_search_locations or [found.origin or ""]
         ):
-            _reach(root, first=True)
+            _add_to_path(root, first=True)
         return importlib.import_module(".".join(parts))
     return _import_unnamed(path)
 
 
-def _reach(folder: str, first: bool) -> None:
+def _add_to_path(folder: str, first: bool) -> None:
     if first:
         sys.path.insert(0, folder)
     elif folder not in sys.path:

@@ -1,11 +1,4 @@
-"""The exceptions that users raise and catch."""
-
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from runner.model.records import JobRecord
+"""The exceptions that users raise and catch. `JobFailed` is beside the record that it holds."""
 
 
 class RunnerError(Exception):
@@ -48,18 +41,6 @@ class LeaseLost(RunnerError):
     """This attempt no longer holds its job, so its writes are refused."""
 
 
-class JobFailed(RunnerError):
-    """A job whose result was asked for did not succeed. `job` is its record."""
-
-    def __init__(self, job: JobRecord) -> None:
-        super().__init__(job)
-        self.job = job
-
-    def __str__(self) -> str:
-        cause = f": {self.job.error}" if self.job.error else ""
-        return f"job {self.job.id} ({self.job.task}) ended as {self.job.status}{cause}"
-
-
 class NonRetryableJobError(Exception):
     """Raise it in a handler to end the job as `dead` at once."""
 
@@ -68,5 +49,5 @@ class SignalTimeout(TimeoutError):
     """`ctx.wait_for_signal` reached its time-out."""
 
 
-class Parked(BaseException):
-    """Unwinds a durable handler that must wait. `except Exception` does not catch it."""
+class StopAttempt(BaseException):
+    """Unwinds a durable handler that must wait, or cannot go on. `except Exception` does not catch it."""

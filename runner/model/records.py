@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import functools
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from runner.model import options, states
+from runner.model.errors import RunnerError
 from runner.model.values import decode
 
 if TYPE_CHECKING:
+    from datetime import datetime, timedelta
     from os import PathLike
 
-    from runner.store.tx import Row
+    from runner.model.rows import JobRow, Tally
 
 # Each dataclass costs half a millisecond at import, so the rarer ones live beside their queries.
 
@@ -56,7 +59,7 @@ class RetryPolicy:
     jitter: bool = options.POLICY["jitter"]
 
     def __post_init__(self) -> None:
-        vars(self).update(options.layer(self))
+        vars(self).update(options.layer({"retry": self}))
 
 
 @dataclass(frozen=True)
@@ -119,6 +122,22 @@ class JobRecord:
             return vars(self).setdefault(name, decode(self._input))
 
 
+class JobFailed(RunnerError):
+    """A job whose result was asked for did not succeed. `job` is its record."""
+
+    def __init__(self, job: JobRecord) -> None:
+        super().__init__(job)
+        self.job = job
+
+    def __str__(self) -> str:
+        cause = f": {self.job.error}" if self.job.error else ""
+        return f"job {self.job.id} ({self.job.task}) ended as {self.job.status}{cause}"
+
+
+Retry: TypeAlias = "RetryPolicy | Mapping[str, Any] | int | str | timedelta"
+RetryFunction: TypeAlias = "Callable[[Any, JobRecord, int], int | str | timedelta | datetime]"
+
+
 @dataclass
 class QueueStats:
     pending: int = 0
@@ -150,7 +169,6 @@ class QueueStats:
 
 _STATUS = {state: Status(status) for state, status in states.STATUS.items()}
 _LARGE = 100_000
-_policies: dict[str | None, RetryPolicy] = {}
 
 
 def job_error(text: str | None) -> JobError | None:
@@ -160,43 +178,41 @@ def job_error(text: str | None) -> JobError | None:
     return JobError(found["message"], found["stack"], found["type"], Reason(found["reason"]))
 
 
-def job_record(row: Row) -> JobRecord:
-    get, status = row.get, _STATUS[row["state"]]
-    settings = options.settings(text := get("settings"))
-    policy = _policies.get(text)
-    if policy is None:
-        if len(_policies) > 1000:
-            _policies.clear()
-        policy = _policies[text] = RetryPolicy(**{field: settings[field] for field in options.POLICY})
-    is_large = len(row["input"]) > _LARGE
+@functools.lru_cache(1000)
+def _setting_fields(text: str | None) -> dict[str, Any]:
+    settings = options.settings(text)
+    policy = RetryPolicy(**{field: settings[field] for field in options.POLICY})
+    limits = {name: settings[name] for name in options.LIMITS}
+    return {"max_attempts": policy.max_attempts, "backoff": policy, **limits}
+
+
+def job_record(row: JobRow) -> JobRecord:
+    status, is_large = _STATUS[row["state"]], len(row["input"]) > _LARGE
     job = JobRecord(
-        str(row["id"]),
-        row["queue"],
-        row["task"],
-        None if is_large else decode(row["input"]),
-        status,
-        row["priority"],
-        row["run_at"],
-        get("attempts", 0),
-        policy.max_attempts,
-        policy,
-        settings["timeout_ms"],
-        settings["memory"],
-        decode(get("dedupe_key")),
-        get("claimed_by"),
-        get("claimed_until"),
-        f"run-{row['id']}" if get("durable") else None,
-        get("waiting_on") if status is Status.WAITING else None,
-        get("schedule_id"),
-        get("scheduled_for"),
-        get("batch"),
-        None if get("parent_id") is None else str(row["parent_id"]),
-        decode(get("progress")),
-        decode(get("result")),
-        job_error(get("error")),
-        row["created_at"],
-        row["updated_at"],
-        get("finished_at"),
+        id=str(row["id"]),
+        queue=row["queue"],
+        task=row["task"],
+        input=None if is_large else decode(row["input"]),
+        status=status,
+        priority=row["priority"],
+        run_at=row["run_at"],
+        attempts=row.get("attempts", 0),
+        dedupe_key=decode(row.get("dedupe_key")),
+        claimed_by=row.get("claimed_by"),
+        claimed_until=row.get("claimed_until"),
+        workflow_run_id=f"run-{row['id']}" if row.get("durable") else None,
+        waiting_on=row.get("waiting_on") if status is Status.WAITING else None,
+        schedule_id=row.get("schedule_id"),
+        scheduled_for=row.get("scheduled_for"),
+        batch=row.get("batch"),
+        parent_id=None if row.get("parent_id") is None else str(row["parent_id"]),
+        progress=decode(row.get("progress")),
+        result=decode(row.get("result")),
+        error=job_error(row.get("error")),
+        created_at=row["created_at"],
+        updated_at=row["updated_at"],
+        finished_at=row.get("finished_at"),
+        **_setting_fields(row.get("settings")),
     )
     if is_large:
         del job.input
@@ -204,12 +220,11 @@ def job_record(row: Row) -> JobRecord:
     return job
 
 
-def queue_stats(rows: list[Row]) -> QueueStats:
-    """Sums rows of `tallies.count`."""
+def queue_stats(rows: list[Tally]) -> QueueStats:
     stats = QueueStats()
     for row in rows:
         state = row["state"]
         field = "scheduled" if state in (states.DELAYED, states.RETRYING) else states.STATUS[state]
         setattr(stats, field, getattr(stats, field) + row["n"])
-    stats.oldest_pending_at = min((r["oldest"] for r in rows if r.get("oldest") is not None), default=None)
+    stats.oldest_pending_at = min((at for row in rows if (at := row.get("oldest")) is not None), default=None)
     return stats

@@ -20,5 +20,3 @@ STATUS = {
     **{state: state for state in (RUNNING, DONE, *UNSUCCESSFUL)},
 }
 ACTIVE = [state for state in STATUS if state not in TERMINAL]
-# The predicate of the index that holds the rarer states. A query must repeat it to use the index.
-ASIDE = "state <> 'ready' AND state <> 'running' AND state <> 'done'"

@@ -3,60 +3,65 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypedDict
 
 from runner.model import options, units, values
+from runner.model.catalog import Catalog, resolve
 from runner.model.tasks import AnyTask, Task, name_of
 
 if TYPE_CHECKING:
-    from runner.service.backends.base import Home
-    from runner.store.tx import Row
+    from datetime import datetime
+
+    from runner.model.records import Retry
+    from runner.model.rows import NewJob
+
+_MAP_OPTIONS = [option.name for option in options.JOB_OPTIONS if "map" in option.calls]
 
 
-def new_job(
-    home: Home,
-    task: str | AnyTask,
-    queue: str = "default",
-    delay: Any = None,
-    priority: int = 0,
-    retry: Any = None,
-    max_attempts: Any = None,
-    timeout_ms: Any = None,
-    memory: Any = None,
-) -> Row:
+class MapOptions(TypedDict, total=False):
+    """The signature of `map`'s options."""
+
+    queue: str
+    delay: units.Milliseconds | datetime | None
+    priority: int
+    retry: Retry | None
+    max_attempts: int | None
+    timeout_ms: units.Milliseconds | None
+    memory: units.Size | None
+
+
+def new_job(catalog: Catalog, task: str | AnyTask, given: Mapping[str, Any]) -> NewJob:
+    """Columns that would be NULL are left out, since they are slow to bind."""
     name = name_of(task)
-    pushed = options.dump(options.layer(retry, max_attempts, timeout_ms, memory))
-    known = task.describe() if isinstance(task, Task) else home.described.get(name)
-    settings, durable = options.resolve(home.defaults, known, pushed)
-    job = {
+    pushed = options.dump(options.layer(given))
+    known = task.describe() if isinstance(task, Task) else catalog.descriptions.get(name)
+    settings, durable = resolve(catalog.defaults, known, pushed)
+    job: NewJob = {
         "task": name,
-        "queue": units.name(queue, "queue name"),
-        "priority": units.count(priority, "priority", -units.MAX_COUNT),
-        "options": pushed,
-        "settings": settings,
-        "durable": durable,
-        "delay": None if delay is None else units.moment(delay, "delay", bare=True),
+        "queue": options.checked(given, "queue"),
+        "priority": options.checked(given, "priority"),
     }
-    return {column: value for column, value in job.items() if value is not None}
+    if pushed:
+        job["options"] = pushed
+    if settings:
+        job["settings"] = settings
+    if durable:
+        job["durable"] = durable
+    if delay := options.checked(given, "delay"):
+        job["delay"] = delay
+    if key := options.checked(given, "key"):
+        from hashlib import blake2b
+
+        job["dedupe_key"] = values.encode(key)
+        job["key_digest"] = blake2b(values.encode([job["queue"], key]).encode(), digest_size=16).hexdigest()
+    return job
 
 
-def mapped(home: Home, task: str | AnyTask, inputs: Iterable[Any], given: Mapping[str, Any]) -> Row:
+def mapped(catalog: Catalog, task: str | AnyTask, inputs: Iterable[Any], given: Mapping[str, Any]) -> NewJob:
     if isinstance(inputs, str | bytes) or not isinstance(inputs, Iterable):
         raise ValueError(f"map needs an iterable of inputs, such as a list, not {units.shown(inputs)}")
     if given.get("key") is not None:
         raise ValueError("map takes no key, since all of its jobs would share it")
-    if unknown := given.keys() - {"key", *options.MapOptions.__annotations__}:
-        raise TypeError(
-            f"map has no option {min(unknown)!r}; it has {', '.join(options.MapOptions.__annotations__)}"
-        )
-    return new_job(home, task, **{option: value for option, value in given.items() if option != "key"})
-
-
-def keyed(queue: str, key: str) -> Row:
-    from hashlib import blake2b
-
-    text = values.encode(units.text(key, "key", units.MAX_KEY))
-    return {
-        "dedupe_key": text,
-        "key_digest": blake2b(values.encode([queue, key]).encode(), digest_size=16).hexdigest(),
-    }
+    if unknown := given.keys() - {"key", *_MAP_OPTIONS}:
+        raise TypeError(f"map has no option {min(unknown)!r}; it has {', '.join(_MAP_OPTIONS)}")
+    return new_job(catalog, task, given)

@@ -7,6 +7,7 @@ from typing import Any
 
 from runner.model.records import QueueStats, Reason
 
+MINUTE_MS = 60_000
 # Upper bounds of the run times that `RunTotal` tells apart.
 RUN_TIME_BUCKETS_MS = (5, 25, 100, 500, 2500, 10_000, 60_000, 300_000, 1_800_000, 10_800_000)
 

@@ -5,17 +5,29 @@ from __future__ import annotations
 import functools
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Generic, NotRequired, ParamSpec, TypedDict, TypeVar, overload
 
 from runner.model import options, units
 
 if TYPE_CHECKING:
-    from runner.model.schedules.rules import Cron
+    from runner.model.records import Retry, RetryFunction
+    from runner.model.rows import NewSchedule
+    from runner.model.schedules.declaring import Cron
 
 P = ParamSpec("P")
 R = TypeVar("R", covariant=True)
 T = TypeVar("T")
 _CO_VARARGS, _CO_COROUTINE, _CO_GENERATORS = 0x04, 0x80, 0x220
+
+
+class TaskDescription(TypedDict):
+    """All that a supervisor, which never sees the function, needs to know."""
+
+    options: options.Layer
+    durable: bool
+    schedules: list[NewSchedule]
+    sees_job: bool  # whether an attempt needs the job's row, and not just its input
+    origin: NotRequired[str]
 
 
 class Task(Generic[P, R]):
@@ -31,7 +43,7 @@ class Task(Generic[P, R]):
         timeout_ms: units.Milliseconds | None = None,
         memory: units.Size | None = None,
         max_attempts: int | None = None,
-        retry: options.Retry | options.RetryFunction | None = None,
+        retry: Retry | RetryFunction | None = None,
         cron: str | Cron | Sequence[str | Cron] | None = None,
         durable: bool = False,
     ) -> None:
@@ -45,13 +57,14 @@ class Task(Generic[P, R]):
         self.children = checked(children)
         self.schema, self.durable = schema, bool(durable)
         self.retry_function = retry if callable(retry) else None
-        self.options = options.layer(None if callable(retry) else retry, max_attempts, timeout_ms, memory)
+        self.options = options.layer({**locals(), "retry": None if callable(retry) else retry})
         self.arity, self.is_async = _shape(function, self.name)
-        self.rules: list[dict[str, Any]] = []
+        self.sees_job = self.arity == 2 or self.retry_function is not None
+        self.schedules: list[NewSchedule] = []
         if cron is not None:
-            from runner.model.schedules.rules import declared_on
+            from runner.model.schedules.declaring import declared_on
 
-            self.rules = declared_on(self.name, cron)
+            self.schedules = declared_on(self.name, cron)
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         return self.function(*args, **kwargs)
@@ -66,13 +79,12 @@ class Task(Generic[P, R]):
             return name
         return super().__reduce_ex__(protocol)
 
-    def describe(self) -> dict[str, Any]:
-        """All that a supervisor, which never sees the function, needs to know."""
+    def describe(self) -> TaskDescription:
         return {
             "options": self.options,
             "durable": self.durable,
-            "rules": self.rules,
-            "sees_job": self.arity == 2 or self.retry_function is not None,
+            "schedules": self.schedules,
+            "sees_job": self.sees_job,
         }
 
 
@@ -90,7 +102,7 @@ def task(
     timeout_ms: units.Milliseconds | None = None,
     memory: units.Size | None = None,
     max_attempts: int | None = None,
-    retry: options.Retry | options.RetryFunction | None = None,
+    retry: Retry | RetryFunction | None = None,
     cron: str | Cron | Sequence[str | Cron] | None = None,
     durable: bool = False,
 ) -> Callable[[Callable[P, T]], Task[P, T]]: ...

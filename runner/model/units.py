@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import sys
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
+from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, TypeGuard
 
 if TYPE_CHECKING:
     from datetime import datetime, timedelta
@@ -21,6 +21,13 @@ _SIZES = {"TB": 1 << 40, "GB": 1 << 30, "MB": 1 << 20, "KB": 1 << 10, "B": 1}
 _MAX_DURATION = 36_500 * _DURATIONS["d"]
 _MAX_SIZE = 1 << 60
 _QUANTITY = r"\s*(-?(?:[0-9]{1,30}\.?[0-9]{0,30}|\.[0-9]{1,30}))\s*([A-Za-z]*)\s*"
+
+
+class Moment(TypedDict):
+    """A duration or an instant. The store's clock turns a duration into an instant."""
+
+    ms: int
+    is_instant: bool
 
 
 def shown(value: Any) -> str:
@@ -71,11 +78,14 @@ def instant_ms(value: Any, what: str = "instant") -> int:
     return int(round(value.timestamp() * 1000, 3) // 1)
 
 
-def moment(value: Any, what: str, *, bare: bool = False) -> tuple[int, bool]:
-    """A duration or an instant: its milliseconds, and whether they count from the epoch."""
+def moment(value: Any, what: str, *, bare: bool = False) -> Moment:
     if is_instant(value):
-        return instant_ms(value, what), True
-    return duration_ms(value, what, bare=bare), False
+        return {"ms": instant_ms(value, what), "is_instant": True}
+    return {"ms": duration_ms(value, what, bare=bare), "is_instant": False}
+
+
+def epoch_ms(moment: Moment, now: int) -> int:
+    return moment["ms"] if moment["is_instant"] else now + moment["ms"]
 
 
 def size_bytes(value: Any, what: str = "size", *, bare: bool = True) -> int:

@@ -9,9 +9,9 @@ import re
 import sys
 from collections.abc import Iterator
 from itertools import accumulate, compress
-from json.encoder import c_make_encoder, encode_basestring_ascii  # type: ignore[attr-defined]
 from typing import Any
 
+from runner.model.cpython import dump_json, quote_json, scan_json
 from runner.model.errors import InvalidValue
 
 MAX_BYTES = 64 << 20
@@ -24,7 +24,6 @@ _CONVERTED_KEY = r'"(?:-?\d[\d.e+-]*|true|false|null|NaN|-?Infinity)":'
 _SURVEYED = 8  # levels
 _CONTAINERS, _TEXT = {list, tuple, dict}, {str}
 _PLAIN = {*_CONTAINERS, str, int, float, bool, type(None)}
-_scan = json.JSONDecoder().scan_once  # type: ignore[attr-defined]
 
 
 def _convert(value: Any) -> Any:
@@ -67,16 +66,13 @@ def encode(value: Any, what: str = "value") -> str:
     if type(value) is str:
         if len(value) > MAX_BYTES:
             raise InvalidValue(f"{what} {_TOO_BIG}")
-        text: str = encode_basestring_ascii(value)
+        text = quote_json(value)
     elif value is None:
         return "null"
     else:
         is_plain = _survey(value, what) if type(value) in _CONTAINERS else False
         try:
-            encoder = c_make_encoder(
-                {}, _convert, encode_basestring_ascii, None, ":", ",", False, False, True
-            )
-            text = "".join(encoder(value, 0))
+            text = dump_json(value, _convert)
         except OverflowError:
             raise InvalidValue(f"{what} {_TOO_BIG}") from None
         except (TypeError, ValueError, RecursionError) as error:
@@ -97,7 +93,7 @@ def check_value(value: Any, what: str = "value") -> None:
 
 def decode(text: str | None) -> Any:
     """Reads what `encode` wrote."""
-    return None if text is None else _scan(text, 0)[0]
+    return None if text is None else scan_json(text, 0)[0]
 
 
 def canonical(text: str) -> str:
@@ -133,7 +129,8 @@ def _survey(value: Any, what: str) -> bool:
     for depth in range(_SURVEYED):
         size += (length := sum(map(len, level)))
         if size > MAX_BYTES // 2:  # each item takes a character, and a comma
-            raise InvalidValue(f"{what} {_TOO_BIG}" + ", or contains itself" * (depth > 2))
+            or_cycle = ", or contains itself" if depth > 2 else ""
+            raise InvalidValue(f"{what} {_TOO_BIG}{or_cycle}")
         items = gc.get_referents(*level)
         kinds = list(map(type, items))
         seen = set(kinds)

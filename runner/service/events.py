@@ -1,23 +1,17 @@
-"""What became of each run: a line in the log, and the sums behind the charts and metrics."""
+"""The service's log."""
 
 from __future__ import annotations
 
 import logging
-from bisect import bisect_left
 from typing import Any
 
-from runner.api.progress import printable
 from runner.model import outcomes, states, values
 from runner.model.records import job_error
-from runner.model.summaries import RUN_TIME_BUCKETS_MS
+from runner.model.text import printable
 from runner.model.units import format_duration
-from runner.service.executors.runs import Run
-from runner.store.queries import activity
-from runner.store.transitions.settling import Finished
-from runner.store.tx import Row, Tx
+from runner.store.transitions.settling import Settled
 
 logger = logging.getLogger("runner")
-_BOUNDS = (*RUN_TIME_BUCKETS_MS, 0)
 
 
 def say(level: int, event: str, message: str, **fields: Any) -> None:
@@ -33,14 +27,12 @@ def say(level: int, event: str, message: str, **fields: Any) -> None:
         )
 
 
-def label(job: Row) -> str:
-    failed_for_good = job["outcome"] == outcomes.FAILED and job["state"] in states.TERMINAL
-    return str(job["state"] if failed_for_good else job["outcome"])
+def label(settled: Settled) -> str:
+    return settled.job["state"] if settled.failed_for_good else settled.outcome
 
 
-def announce(job: Row, took_ms: float | None) -> None:
-    """`job` is a row from `settling.end_run`."""
-    kind = job["outcome"]
+def announce(settled: Settled, took_ms: float | None) -> None:
+    job, kind = settled
     if kind != outcomes.FAILED and not logger.isEnabledFor(logging.INFO):
         return
     name = f"job {job['id']} ({job['task']})"
@@ -48,21 +40,14 @@ def announce(job: Row, took_ms: float | None) -> None:
     if took_ms is not None:
         fields["run_ms"] = round(took_ms, 1)
     if kind == outcomes.FAILED and (error := job_error(job["error"])):
-        site, first_line = values.decode(job["error_site"])[1], str(error).partition("\n")[0][:300]
+        (_, site), first_line = values.decode(job["error_site"]), str(error).partition("\n")[0][:300]
         wait = job["run_at"] - job["updated_at"] if job["state"] == states.RETRYING else 0
-        next_step = f"retrying in {format_duration(wait)}" if wait else "retrying now"
-        verdict = f"ended as {job['state']}" if job["state"] in states.TERMINAL else next_step
-        message = f"{name} failed attempt {job['attempts']}, {verdict}: {first_line}" + f" ({site})" * bool(
-            site
-        )
-        say(
-            logging.WARNING,
-            label(job),
-            message,
-            **fields,
-            reason=str(error.reason),
-            error=printable(first_line),
-        )
+        retrying = f"retrying in {format_duration(wait)}" if wait else "retrying now"
+        next_step = f"ended as {job['state']}" if settled.failed_for_good else retrying
+        where = f" ({site})" if site else ""
+        message = f"{name} failed attempt {job['attempts']}, {next_step}: {first_line}{where}"
+        fields.update(reason=str(error.reason), error=printable(first_line))
+        say(logging.WARNING, label(settled), message, **fields)
     elif kind == outcomes.DONE:
         say(logging.INFO, kind, f"{name} done in {format_duration(took_ms or 0)}", **fields)
     elif kind == outcomes.PARKED:
@@ -71,43 +56,3 @@ def announce(job: Row, took_ms: float | None) -> None:
         say(logging.INFO, kind, f"{name} was cut short and put back, with no attempt spent", **fields)
     else:
         say(logging.INFO, kind, f"{name} was cancelled; its outcome is dropped", **fields)
-
-
-class Sums:
-    def __init__(self) -> None:
-        self.unstored: dict[tuple[Any, ...], list[float]] = {}
-
-    def add(self, job: Row, run: Run, finished: Finished) -> None:
-        bucket = _BOUNDS[bisect_left(RUN_TIME_BUCKETS_MS, run.took_ms)]
-        sums = self.unstored.setdefault(
-            (job["queue"], job["task"], job["batch"], label(job), bucket), [0, 0, 0, 0]
-        )
-        sums[0] += 1
-        sums[1] += run.took_ms
-        sums[2] += finished.cpu_ms or 0
-        sums[3] = max(sums[3], finished.peak_memory or 0)
-
-    def store(self, tx: Tx) -> None:
-        merged: dict[tuple[Any, ...], list[float]] = {}
-        minute = max(1, tx.now // activity.MINUTE)
-        for (queue, task, batch, outcome, bucket), sums in self.unstored.items():
-            for key in (
-                (0, queue, task, "", outcome, bucket),
-                (minute, queue, task, batch or "", outcome, 0),
-            ):
-                old = merged.get(key, [0, 0, 0, 0])
-                merged[key] = [old[0] + sums[0], old[1] + sums[1], old[2] + sums[2], max(old[3], sums[3])]
-        columns = (
-            "minute",
-            "queue",
-            "task",
-            "batch",
-            "outcome",
-            "bucket",
-            "n",
-            "run_ms",
-            "cpu_ms",
-            "peak_memory",
-        )
-        rows = [dict(zip(columns, (*key, *map(round, merged[key])), strict=True)) for key in sorted(merged)]
-        activity.record(tx, rows)

@@ -6,25 +6,23 @@ from collections.abc import Iterator
 
 from runner.execution import atomic
 from runner.store.ops import Store
-from runner.store.queries import tallies
 from runner.store.transitions import chores, pruning
 
 # Long enough for a writer that polls for the lock to find it free.
-_BREATHER = 0.003
+_PAUSE = 0.003
 
 
 def prune(store: Store, age_ms: int) -> Iterator[int]:
     """Yields how many jobs each short transaction deleted."""
     cutoff = store.run(pruning.cutoff, age_ms)
-    after: int | None = 0
-    while after is not None:
-        ids, end = store.run(pruning.candidates, cutoff, after)
-        yield (deleted := store.run(pruning.delete, cutoff, ids) if ids else 0)
+    after = 0
+    while span := store.run(pruning.candidates, cutoff, after):
+        yield (deleted := store.run(pruning.delete, cutoff, span["ids"]) if span["ids"] else 0)
         if deleted:
-            time.sleep(_BREATHER)  # then the same span again, for the children of those that went
+            time.sleep(_PAUSE)  # then the same span again, for the children of those that went
         else:
-            after = end
-    while store.run(tallies.fold):
+            after = span["end"]
+    while store.run(chores.fold_tallies):
         yield 0
 
 

@@ -1,4 +1,4 @@
-"""A worker's dealings with the store. Each method is a step that the loop, `poll` or a test calls."""
+"""A worker: the runs that it holds, and its dealings with the store between turns."""
 
 from __future__ import annotations
 
@@ -6,194 +6,151 @@ import logging
 import os
 import time
 from collections import deque
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from runner.model import outcomes, states, values
+from runner.model.catalog import Resolver
+from runner.model.claim_filter import Offer
+from runner.model.rows import JobRow, Lease, WorkerRow
 from runner.service import events
-from runner.service.executors.runs import Executor, Run
+from runner.service.run_sums import RunSums
+from runner.service.runs import Executor, Run
 from runner.store import ops
-from runner.store.database import PATIENCE, Database
-from runner.store.transitions import checkpoints, claiming, leases, logs, scheduling, settling
+from runner.store.database import BUSY_TIMEOUT, Database
+from runner.store.transitions import checkpoints, claiming, leases, logs, scheduling
 from runner.store.transitions.settling import Finished
-from runner.store.tx import Opening, Row, Tx
+from runner.store.tx import Read, Tx
+
+
+class Ended(NamedTuple):
+    run: Run
+    finished: Finished
 
 
 class Worker:
-    def __init__(self, database: Database, lease_ms: int, patience: float = PATIENCE) -> None:
-        self._database, self.lease_ms, self._patience = database, lease_ms, patience
-        self._host = os.uname().nodename
+    def __init__(self, database: Database, lease_ms: int, busy_timeout: float = BUSY_TIMEOUT) -> None:
+        self.database, self.lease_ms, self._busy_timeout = database, lease_ms, busy_timeout
         self.executors: list[Executor] = []
         self.draining = False
         self.start_afresh()
 
     def start_afresh(self) -> None:
         """A forked copy is another worker, and holds none of this one's leases."""
-        self.name = f"{self._host}:{os.getpid()}:{os.urandom(3).hex()}"
-        self.runs: dict[ops.Lease, Run] = {}
-        self.ended: deque[tuple[Run, Finished]] = deque()  # kept until the store has them
-        self.latest: list[Run] = []  # those that the last turn started
-        self.sums = events.Sums()
+        host = os.uname().nodename
+        self.name = f"{host}:{os.getpid()}:{os.urandom(3).hex()}"
+        self.claimant = claiming.Claimant(self.name, host, self.lease_ms)
+        self.runs: dict[Lease, Run] = {}
+        self.ended: deque[Ended] = deque()  # kept until the store has them
+        self.sums = RunSums()
 
-    def transact(self, work: Callable[[Tx], ops.R], opening: Opening | None = None) -> ops.R:
-        return self._database.transact(ops.WRITE, work, self._patience, opening)
+    def transact(self, work: Callable[[Tx], ops.R], prefetch: Sequence[Read] = ()) -> ops.R:
+        return self.database.transact(ops.WRITE, work, self._busy_timeout, prefetch)
 
     def end(
         self, run: Run, outcome: outcomes.Outcome, cpu_ms: int | None = None, peak: int | None = None
     ) -> None:
         """Any thread may call it. The first outcome of a run stands."""
-        if run.over:
+        if run.has_ended:
             return
-        run.over, run.took_ms = True, (time.monotonic() - run.started) * 1000
-        if self.draining and outcome[0] == outcomes.FAILED:
-            outcome = outcomes.released(had_raised=True)  # the stop signal may have reached its subprocesses
-        self.ended.append(
-            (run, Finished(run.lease, run.job["parent_id"], outcome, cpu_ms, peak, run.job["pid"]))
-        )
+        run.has_ended, run.took_ms = True, (time.monotonic() - run.started) * 1000
+        if self.draining and isinstance(outcome, outcomes.Failed):
+            outcome = outcomes.Released(had_raised=True)  # the stop signal may have reached its subprocesses
+        finished = Finished(run.lease, run.job["parent_id"], outcome, cpu_ms, peak, run.job["pid"])
+        self.ended.append(Ended(run, finished))
 
-    def turn(self, claim: bool) -> bool:
-        """One transaction: records what has ended, and claims for what is free.
-
-        Returns whether it passed over ready jobs that others had locked, and should soon look again.
-        """
-        # Places first: one that an inline job frees from here on must wait for that job's outcome.
-        room = {executor: len(executor.free()) for executor in self.executors} if claim else {}
-        ended = [self.ended[index] for index in range(len(self.ended))]
-        finishes = [finished for _, finished in ended]
-        opening: Opening = {settling.LOCK: settling.to_lock(finishes)} if ended else {}
-        for executor in room:
-            opening[executor.offer.lanes] = [{}]
-
-        def work(tx: Tx) -> Any:
-            settled = settling.settle(tx, finishes) if ended else []
-            for (run, _), job in zip(ended, settled, strict=True):
-                if job and (run.output or run.notes):
-                    self._store_reports(tx, run)
-                if job and job["state"] in (states.DEAD, states.ERROR) and job["outcome"] == outcomes.FAILED:
-                    run.executor.settled(job)
-            claims: list[tuple[Executor, list[Row], bool, bool]] = []
-            for executor, most in room.items():
-                if pids := executor.free()[:most]:
-                    if tx.hints or claims:
-                        tx.flush()  # the pick reads the tallies
-                    jobs, passed_over = claiming.pick(tx, executor.offer, len(pids), executor.sees_jobs)
-                    claiming.claim(tx, jobs, self.name, self._host, pids, self.lease_ms, executor.resolve)
-                    claims.append((executor, jobs, len(jobs) < len(pids), passed_over))
-            return settled, claims
-
-        settled, claims = self.transact(work, opening)
-        for _ in ended:
-            self.runs.pop(self.ended.popleft()[0].lease, None)
-        look_again, self.latest = False, []
-        for executor, jobs, executor.dry, passed_over in claims:
-            look_again |= passed_over
-            for job in jobs:
-                run = Run(job, executor)
-                self.runs[run.lease] = run
-                self.latest.append(run)
-                executor.start(run)
-        for (run, finished), job in zip(ended, settled, strict=True):
-            if job:
-                run.executor.failures += events.label(job) in (states.DEAD, states.ERROR)
-                self.sums.add(job, run, finished)
-                events.announce(job, run.took_ms)
-            else:
-                name = f"job {run.lease[0]} ({run.job['task']})"
-                message = f"{name} no longer holds its lease; its outcome is dropped, unless already stored"
-                events.say(logging.WARNING, "stale", message, job=str(run.lease[0]))
-        return look_again
+    def expect_work(self) -> None:
+        for executor in self.executors:
+            executor.no_ready_jobs = False
 
     def review(self, renew: bool) -> None:
         """Learns which of its jobs are cancelled or no longer its own, and stops those that it must."""
 
-        def work(tx: Tx) -> dict[ops.Lease, Row]:
-            if renew and (offers := self._offers()):
-                me = {
-                    "name": self.name,
-                    "host": self._host,
-                    "pid": os.getpid(),
-                    "offers": values.encode(offers),
-                }
-                leases.heartbeat(tx, me, self.lease_ms)
+        def work(tx: Tx) -> dict[Lease, JobRow]:
+            if renew and any(executor.descriptions for executor in self.executors):
+                leases.heartbeat(tx, self._row(tx.now))
             return leases.review(tx, self.name, self.runs, tx.now + self.lease_ms if renew else None)
 
         held = self.transact(work)
         for lease, run in list(self.runs.items()):
             job = held.get(lease)
-            if not run.over and (job is None or job["state"] != states.RUNNING):
+            if not run.has_ended and (job is None or job["state"] != states.RUNNING):
                 run.cancelled = True
                 if job is None or job["doomed"]:
                     run.executor.kill(run)
 
-    def release_strays(self) -> None:
+    def release_unanswered_claims(self) -> None:
         """Puts back any job whose claim was committed, but not answered. `review` does so too."""
         self.transact(lambda tx: leases.review(tx, self.name, self.runs, tx.now + self.lease_ms))
 
-    def sweep(self, overdue: Callable[[int], bool]) -> None:
-        """`overdue` is given the store's time, and says whether running out is enough to lose a lease."""
-        presence = self._database.presence
+    def sweep(self, may_revoke_overdue: Callable[[int], bool]) -> None:
+        """Revokes the leases of dead workers. `may_revoke_overdue` is given the store's time."""
+        presence = self.database.presence
         dead = presence.dead()
-        for job in self.transact(
-            lambda tx: leases.sweep(tx, self.name, dead, overdue(tx.now), self.lease_ms)
+        for settled in self.transact(
+            lambda tx: leases.sweep(tx, self.name, dead, may_revoke_overdue(tx.now), self.lease_ms)
         ):
-            events.announce(job, None)
+            events.announce(settled, None)
         for name in dead:
             presence.forget(name)
 
-    def wake(self) -> int | None:
+    def wake_due_jobs(self) -> int | None:
         """Returns the milliseconds until the next timer: 0 if some are still due."""
         return self.transact(lambda tx: None if (at := claiming.wake(tx)) is None else at - tx.now)
 
-    def fire(self, resolve: Any, now: int | None = None) -> tuple[list[Row], int | None]:
-        """Returns the jobs that schedules pushed, and the milliseconds until the next is due."""
-
-        def work(tx: Tx) -> tuple[list[Row], list[str], int | None]:
-            at = tx.now if now is None else now
-            pushed, dropped, following = scheduling.fire(tx, at, resolve)
-            return pushed, dropped, None if following is None else following - at
-
-        pushed, dropped, wait = self.transact(work)
-        for job in pushed:
+    def fire_schedules(self, resolve: Resolver, now: int | None = None) -> scheduling.Fired:
+        fired = self.transact(lambda tx: scheduling.fire(tx, tx.now if now is None else now, resolve))
+        for job in fired.pushed:
             message = f"schedule {job['schedule_id']} pushed job {job['id']}"
             events.say(logging.INFO, "scheduled", message, job=str(job["id"]), schedule=job["schedule_id"])
-        for line in dropped:
+        for line in fired.dropped:
             events.say(logging.WARNING, "skipped", line)
-        return pushed, wait
+        return fired
 
     def report(self) -> None:
         """Stores the output and progress of running jobs, and the sums of those that ended."""
-        runs = [(run, dict(run.notes)) for _, run in sorted(self.runs.items()) if _has_news(run)]
+        runs = [(run, run.notes.copy()) for _, run in sorted(self.runs.items()) if _has_news(run)]
 
         def work(tx: Tx) -> None:
             for run, _ in runs:
                 if leases.lock(tx, run.lease):
-                    self._store_reports(tx, run)
+                    store_news(tx, run)
             self.sums.store(tx)
 
-        if runs or self.sums.unstored:
+        if runs or self.sums:
             self.transact(work)
-        self.sums.unstored = {}
+        self.sums = RunSums()
         for run, notes in runs:
             run.stored_notes = notes
             if run.output:
-                run.output.stored()
+                run.output.clear()
 
     def leave(self) -> None:
         self.report()
         self.transact(lambda tx: leases.leave(tx, self.name))
 
-    def _store_reports(self, tx: Tx, run: Run) -> None:
-        if run.output and (chunks := run.output.chunks()):
-            logs.append(tx, run.lease, chunks)
-        if run.notes != run.stored_notes:
-            checkpoints.note(tx, run.lease[0], run.notes)
-
-    def _offers(self) -> list[dict[str, Any]]:
-        return [
-            {"offer": executor.offer.plain(), "tasks": sorted(executor.described), "size": executor.size}
-            for executor in self.executors
-            if executor.described
+    def _row(self, now: int) -> WorkerRow:
+        offers = [
+            Offer(offer=each.claim_filter.to_wire(), tasks=sorted(each.descriptions), size=each.size)
+            for each in self.executors
+            if each.descriptions
         ]
+        return {
+            "name": self.name,
+            "host": self.claimant.host,
+            "pid": os.getpid(),
+            "offers": values.encode(offers),
+            "started_at": now,
+            "seen_at": now,
+            "expires_at": now + self.lease_ms,
+        }
+
+
+def store_news(tx: Tx, run: Run) -> None:
+    if run.output and (chunks := run.output.chunks()):
+        logs.append(tx, run.lease, chunks)
+    if run.notes != run.stored_notes:
+        checkpoints.note(tx, run.lease.job_id, run.notes)
 
 
 def _has_news(run: Run) -> bool:

@@ -7,21 +7,22 @@ import threading
 import time
 import weakref
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import Concatenate, Protocol
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Protocol
 
 from runner.model.errors import LeaseLost, StoreError, StoreUnavailable
+from runner.model.rows import JobRow, Lease, NewJob
 from runner.model.units import format_duration
 from runner.store import ops, schema
-from runner.store.grouping import Group
+from runner.store.grouping import GroupCommit
 from runner.store.location import Location
-from runner.store.ops import P, R
+from runner.store.ops import Operation, P, R
 from runner.store.presence import Presence
 from runner.store.transitions import leases, pushing
-from runner.store.tx import Opening, Row, Tx
+from runner.store.tx import Params, Prefetch, Read, Tx
 
 # How long a call waits for a store that something else has locked.
-PATIENCE = 60.0
+BUSY_TIMEOUT = 60.0
 
 
 class Clock(Protocol):
@@ -32,12 +33,17 @@ class Busy(Exception):
     """Nothing was written, and the transaction may be tried again."""
 
 
-class Ear(Protocol):
+class HintSource(Protocol):
     """Where hints from other processes arrive."""
 
     def fileno(self) -> int: ...
-    def hear(self) -> str: ...
+    def read(self) -> str: ...
     def close(self) -> None: ...
+
+
+class Begun(NamedTuple):
+    now: int
+    prefetched: list[Prefetch]
 
 
 class Database(ABC):
@@ -53,8 +59,8 @@ class Database(ABC):
             _open.add(self)
 
     @abstractmethod
-    def begin(self, mode: int, opening: Opening) -> tuple[int, dict[str, list[Row]]]:
-        """Connects if need be, and starts a transaction. Returns the time, and any answers to `opening`."""
+    def begin(self, mode: int, prefetch: Sequence[Read]) -> Begun:
+        """Connects if need be, and starts a transaction. It may leave `prefetch` unanswered."""
 
     @abstractmethod
     def commit(self, hints: str) -> None: ...
@@ -63,9 +69,9 @@ class Database(ABC):
     @abstractmethod
     def disconnect(self) -> None: ...
     @abstractmethod
-    def rows(self, sql: str, params: Row) -> list[Row]: ...
+    def rows(self, sql: str, params: Params) -> list[Any]: ...
     @abstractmethod
-    def each(self, sql: str, params: list[Row]) -> list[Row]: ...
+    def each(self, sql: str, params: Sequence[Params]) -> list[Any]: ...
     @abstractmethod
     def explain(self, error: Exception) -> Exception:
         """One of `errors`, as `Busy` or as a `StoreError` that names the cause."""
@@ -73,7 +79,7 @@ class Database(ABC):
     @abstractmethod
     def after_commit(self, tx: Tx, sync: bool) -> None: ...
     @abstractmethod
-    def listen(self) -> Ear | None:
+    def listen(self) -> HintSource | None:
         """Starts listening for hints that do not come through `presence`."""
 
     @abstractmethod
@@ -85,28 +91,32 @@ class Database(ABC):
     @abstractmethod
     def backup(self, path: str) -> None: ...
 
-    def run(self, op: Callable[Concatenate[Tx, P], R], /, *args: P.args, **kwargs: P.kwargs) -> R:
-        return self.transact(op.mode, lambda tx: op(tx, *args, **kwargs))  # type: ignore[attr-defined]
+    def run(self, op: Operation[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
+        return self.transact(op.mode, lambda tx: op.function(tx, *args, **kwargs))
 
-    def push(self, job: Row) -> Row:
+    def push(self, job: NewJob) -> JobRow:
         return self._pushes.push(job)
 
-    def _push_all(self, jobs: list[Row]) -> list[Row]:
+    def _push_all(self, jobs: list[NewJob]) -> list[JobRow]:
         return self.transact(ops.SYNC, lambda tx: [pushing.push(tx, job) for job in jobs])
 
     def transact(
-        self, mode: int, work: Callable[[Tx], R], patience: float = PATIENCE, opening: Opening | None = None
+        self,
+        mode: int,
+        work: Callable[[Tx], R],
+        busy_timeout: float = BUSY_TIMEOUT,
+        prefetch: Sequence[Read] = (),
     ) -> R:
         started, pause = 0.0, 0.00005
         while True:
             try:
-                tx, result = self._attempt(mode, work, opening or {})
+                tx, result = self._try_once(mode, work, prefetch)
                 break
             except Busy as busy:
                 # Polling, since a blocking flock could be held up for ever by a stopped process.
                 started = started or time.monotonic()
-                if time.monotonic() - started > patience:
-                    waited = format_duration(patience * 1000)
+                if time.monotonic() - started > busy_timeout:
+                    waited = format_duration(busy_timeout * 1000)
                     raise StoreUnavailable(f"{self.location} is busy after {waited}: {busy}") from None
                 time.sleep(pause)
                 pause = min(pause * 1.5, 0.002 if time.monotonic() - started < 1 else 0.05)
@@ -120,13 +130,13 @@ class Database(ABC):
                     listener(tx.hints, tx.changed)
         return result
 
-    def _attempt(self, mode: int, work: Callable[[Tx], R], opening: Opening) -> tuple[Tx, R]:
+    def _try_once(self, mode: int, work: Callable[[Tx], R], prefetch: Sequence[Read]) -> tuple[Tx, R]:
         with self._lock:
             if self.closed:
                 raise StoreError("this handle has been stopped")
             try:
-                now, foreseen = self.begin(mode, opening)
-                tx = Tx(self, self.clock.now_ms() if self.clock else now, foreseen)
+                now, prefetched = self.begin(mode, prefetch)
+                tx = Tx(self, self.clock.now_ms() if self.clock else now, prefetched)
                 result = work(tx)
                 if mode:
                     tx.flush()
@@ -153,42 +163,26 @@ class Database(ABC):
             self.disconnect()
 
     def _reset_locks(self) -> None:
-        self._lock, self._pushes = threading.RLock(), Group(self._push_all)
+        self._lock, self._pushes = threading.RLock(), GroupCommit(self._push_all)
 
 
 class Fenced:
     """The store as one attempt sees it: each write first checks the attempt's lease."""
 
-    def __init__(self, database: Database, lease: ops.Lease) -> None:
+    def __init__(self, database: Database, lease: Lease) -> None:
         self._database, self._lease = database, lease
         self.listeners = database.listeners
 
-    def run(self, op: Callable[Concatenate[Tx, P], R], /, *args: P.args, **kwargs: P.kwargs) -> R:
-        mode: int = op.mode  # type: ignore[attr-defined]
-
+    def run(self, op: Operation[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
         def work(tx: Tx) -> R:
-            if mode and not leases.lock(tx, self._lease):
-                raise LeaseLost(f"job {self._lease[0]} is no longer held by this attempt")
+            if op.mode and not leases.lock(tx, self._lease):
+                raise LeaseLost(f"job {self._lease.job_id} is no longer held by this attempt")
             return op(tx, *args, **kwargs)
 
-        return self._database.transact(mode, work)
+        return self._database.transact(op.mode, work)
 
-    def push(self, job: Row) -> Row:
+    def push(self, job: NewJob) -> JobRow:
         return self.run(pushing.push, job)
-
-
-def connect(location: Location, clock: Clock | None, create: bool) -> Database:
-    if location.is_postgres:
-        try:
-            from runner.store.adapters.postgres import Postgres
-        except ImportError:
-            raise StoreError(
-                "PostgreSQL needs psycopg: install runner-jobs with its [postgres] extra"
-            ) from None
-        return Postgres(location, clock, create)
-    from runner.store.adapters.sqlite import SQLite
-
-    return SQLite(location, clock, create)
 
 
 # No connection may cross a fork. With SQLite even a new one in the child could then lose commits,

@@ -9,23 +9,23 @@ import threading
 from collections.abc import Callable
 
 from runner.model.errors import StoreError
-from runner.store.tx import Row
+from runner.model.rows import JobRow, NewJob
 
 
 class _Waiter:
-    answer: Row | StoreError | None = None
+    answer: JobRow | StoreError | None = None
 
-    def __init__(self, job: Row) -> None:
+    def __init__(self, job: NewJob) -> None:
         self.job, self.thread, self.gate = job, threading.get_ident(), threading.Lock()
         self.gate.acquire()
 
 
-class Group:
-    def __init__(self, commit: Callable[[list[Row]], list[Row]]) -> None:
+class GroupCommit:
+    def __init__(self, commit: Callable[[list[NewJob]], list[JobRow]]) -> None:
         self._commit, self._lock = commit, threading.RLock()
         self._queue: list[_Waiter] = []
 
-    def push(self, job: Row) -> Row:
+    def push(self, job: NewJob) -> JobRow:
         me, group = _Waiter(job), []
         try:
             with self._lock:

@@ -21,7 +21,7 @@ class Pipe:
     def fileno(self) -> int:
         return self._fd
 
-    def hear(self) -> str:
+    def read(self) -> str:
         try:
             return os.read(self._fd, 1 << 16).decode("latin-1")
         except BlockingIOError:
@@ -52,7 +52,7 @@ class Presence:
         except OSError:
             pass
 
-    def ring(self, hints: str) -> list[str]:
+    def notify(self, hints: str) -> list[str]:
         """Sends the hints, if any, to the other workers. Returns those that are dead."""
         dead = []
         try:
@@ -74,7 +74,7 @@ class Presence:
         return dead
 
     def dead(self) -> list[str]:
-        return self.ring("") if self._is_ours() else []
+        return self.notify("") if self._is_ours() else []
 
     def _is_ours(self) -> bool:
         """Nobody else may be able to plant a false proof."""

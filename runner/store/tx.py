@@ -3,23 +3,30 @@
 Invariant: a job's row is locked before it is changed, and changes only through `change`, which
 also keeps the tallies, the hints and the joins of parents right.
 
-SQL takes `:name` parameters, `= ANY(:list)` and `FOR UPDATE [SKIP LOCKED]`; the adapters respell them.
+The adapters respell these, and nothing else:
+
+    :name                       a parameter, whose type is that of its value
+    = ANY(:list)                is in a list
+    TEXTS(:list)                a table of a list's strings, in its column `value`
+    FOR UPDATE [SKIP LOCKED]    row locks; SQLite has one writer, and needs none
+    OWN_SHARD                   this session's shard of the tallies
 """
 
 from __future__ import annotations
 
 import functools
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar, Unpack
 
 from runner.model import states
-from runner.store import ops
+from runner.model.rows import JobRow
+from runner.store import hints
 
 if TYPE_CHECKING:
-    from runner.store.database import Database
+    from runner.store.presence import Presence
 
-Row = dict[str, Any]
-# Reads that a transaction is sure to begin with, each with its sets of parameters.
-Opening = dict[str, list[Row]]
+T = TypeVar("T")
+Params = Mapping[str, Any]
 
 # Enough of a row to change its state.
 BRIEF = "id, queue, task, batch, state, parent_id"
@@ -32,48 +39,89 @@ _TALLY = """
     ON CONFLICT (state, queue, task, batch, shard) DO UPDATE SET n = t.n + excluded.n"""
 
 
+class Read(NamedTuple):
+    """A SELECT, to be run for each set of parameters."""
+
+    sql: str
+    params: Sequence[Params]
+
+
+class Prefetch(NamedTuple):
+    """A read that travelled with the BEGIN, which saves a round trip, and its answer."""
+
+    read: Read
+    rows: list[Any]
+
+
+class Session(Protocol):
+    """What a transaction needs from an adapter. Rows are dicts."""
+
+    presence: Presence
+
+    def rows(self, sql: str, params: Params) -> list[Any]: ...
+    def each(self, sql: str, params: Sequence[Params]) -> list[Any]: ...
+    def size(self) -> int: ...
+    def started_at(self) -> int: ...
+    def backup(self, path: str) -> None: ...
+
+
 class Tx:
-    def __init__(self, database: Database, now: int, foreseen: dict[str, list[Row]]) -> None:
+    def __init__(self, database: Session, now: int, prefetched: list[Prefetch]) -> None:
         self.database, self.now = database, now
-        self._foreseen = foreseen  # answers to an `Opening`, which came with the BEGIN
         self.hints = ""
         self.changed: list[int] = []
-        self._pending: dict[int, Row] = {}
+        self._prefetched = prefetched
+        self._pending: dict[int, JobRow] = {}
         self._tallies: dict[tuple[str, str, str, str], int] = {}
         self._parents: set[int] = set()
 
-    def rows(self, sql: str, /, **params: Any) -> list[Row]:
+    def select(self, row_type: type[T], sql: str, /, **params: Any) -> list[T]:
+        """Runs a statement that returns rows. `row_type` is for the type checker."""
         if self._pending:
             self._write_changes()
         return self.database.rows(sql, params)
 
-    def row(self, sql: str, /, **params: Any) -> Row | None:
-        found = self.rows(sql, **params)
+    def first(self, row_type: type[T], sql: str, /, **params: Any) -> T | None:
+        found = self.select(row_type, sql, **params)
         return found[0] if found else None
 
-    def value(self, sql: str, /, **params: Any) -> Any:
-        found = self.rows(sql, **params)
-        return next(iter(found[0].values())) if found else None
+    def column(self, sql: str, /, **params: Any) -> list[Any]:
+        return [next(iter(row.values())) for row in self.select(dict, sql, **params)]
 
-    def each(self, sql: str, params: list[Row]) -> list[Row]:
-        """Runs an INSERT, UPDATE or SELECT for each set of parameters, in one trip to the server."""
-        if sql in self._foreseen:
-            return self._foreseen.pop(sql)
+    def value(self, sql: str, /, **params: Any) -> Any:
+        found = self.column(sql, **params)
+        return found[0] if found else None
+
+    def exists(self, sql: str, /, **params: Any) -> bool:
+        return bool(self.select(dict, sql, **params))
+
+    def execute(self, sql: str, /, **params: Any) -> None:
+        self.select(dict, sql, **params)
+
+    def select_each(self, row_type: type[T], sql: str, params: Sequence[Params]) -> list[T]:
+        """Runs a statement for each set of parameters, in one trip to the server."""
         if self._pending:
             self._write_changes()
         if len(params) > 1:
             return self.database.each(sql, params)
         return self.database.rows(sql, params[0]) if params else []
 
-    def insert(self, table: str, rows: list[Row], suffix: str = "") -> list[Row]:
-        if not rows:
-            return []
-        columns = list(rows[0])
-        return self.each(
-            f"INSERT INTO {table} ({', '.join(columns)}) VALUES (:{', :'.join(columns)}) {suffix}", rows
-        )
+    def execute_each(self, sql: str, params: Sequence[Params]) -> None:
+        self.select_each(dict, sql, params)
 
-    def change(self, job: Row, /, **fields: Any) -> None:
+    def read(self, row_type: type[T], read: Read) -> list[T]:
+        """As `select_each`, but a prefetch of this very read answers, once, and only before a `flush`."""
+        for prefetch in self._prefetched:
+            if prefetch.read == read:
+                self._prefetched.remove(prefetch)
+                return prefetch.rows
+        return self.select_each(row_type, read.sql, read.params)
+
+    def insert(self, table: str, rows: Sequence[Params], suffix: str = "") -> None:
+        if rows:
+            self.execute_each(insert_sql(table, tuple(rows[0]), suffix), rows)
+
+    def change(self, job: JobRow, /, **fields: Unpack[JobRow]) -> None:
         state = fields.get("state")
         if state is not None:
             if job["parent_id"] is not None and state in states.TERMINAL:
@@ -89,41 +137,43 @@ class Tx:
             self._pending[job_id] = fields
             self.changed.append(job_id)
 
-    def count(self, job: Row, state: str, n: int) -> None:
+    def count(self, job: JobRow, state: str, n: int) -> None:
         key = (state, job["queue"], job["task"], job["batch"] or "")
         self._tallies[key] = self._tallies.get(key, 0) + n
-        if n > 0 and state != states.RUNNING and state != states.DONE:
-            self.hint(ops.WORK if state == states.READY else "" if state in states.TERMINAL else ops.TIMERS)
+        if n > 0 and state != states.RUNNING and state not in states.TERMINAL:
+            self.hint(hints.WORK if state == states.READY else hints.TIMERS)
 
     def hint(self, kind: str) -> None:
         if kind not in self.hints:
             self.hints += kind
 
     def spill(self, job_id: int, field: str, text: str) -> str:
-        """What the job's own column should hold for this value."""
+        """Stores a long value in `payloads`. Returns what the job's own column should hold."""
         if len(text) <= INLINE:
             return text
         self.insert("payloads", [{"job": job_id, "field": field, "body": text}])
         return ""
 
-    def fill(self, job: Row) -> Row:
+    def fill(self, job: JobRow) -> JobRow:
         """Puts spilled values back into a row."""
-        for field in ("input", "result"):
-            if job.get(field) == "":
-                sql = "SELECT body FROM payloads WHERE job = :job AND field = :field"
-                job[field] = self.value(sql, job=job["id"], field=field)
+        sql = "SELECT body FROM payloads WHERE job = :job AND field = :field"
+        if job.get("input") == "":
+            job["input"] = self.value(sql, job=job["id"], field="input")
+        if job.get("result") == "":
+            job["result"] = self.value(sql, job=job["id"], field="result")
         return job
 
     def has_active_children(self, job_id: int) -> bool:
         sql = "SELECT id FROM jobs WHERE parent_id = :id AND finished_at IS NULL LIMIT 1"
-        return bool(self.rows(sql, id=job_id))
+        return self.exists(sql, id=job_id)
 
     def flush(self) -> None:
-        self._foreseen.clear()
+        """Writes what `change` and `count` have gathered."""
+        self._prefetched = []
         while self._parents:
             # With the parent locked, whichever child ends last sees that all the others have.
             self._parents.remove(parent_id := min(self._parents))
-            parent = self.row(f"SELECT {BRIEF} FROM jobs WHERE id = :id FOR UPDATE", id=parent_id)
+            parent = self.first(JobRow, f"SELECT {BRIEF} FROM jobs WHERE id = :id FOR UPDATE", id=parent_id)
             if parent and parent["state"] == states.JOINING and not self.has_active_children(parent_id):
                 self.change(parent, state=states.READY, run_at=self.now)
         counts = [
@@ -132,19 +182,24 @@ class Tx:
             if n
         ]
         self._tallies = {}
-        self.each(_TALLY, counts)
+        self.select_each(dict, _TALLY, counts)
 
     def _write_changes(self) -> None:
-        alike: dict[tuple[tuple[str, ...], tuple[type, ...]], list[Row]] = {}
+        alike: dict[tuple[tuple[str, ...], tuple[type, ...]], list[JobRow]] = {}
         for fields in self._pending.values():
             alike.setdefault((tuple(fields), tuple(map(type, fields.values()))), []).append(fields)
         self._pending = {}
         for shape, rows in alike.items():
-            self.each(_update(*shape), rows)
+            self.select_each(dict, _update_sql(*shape), rows)
 
 
 @functools.cache
-def _update(columns: tuple[str, ...], types: tuple[type, ...]) -> str:
+def insert_sql(table: str, columns: tuple[str, ...], suffix: str = "") -> str:
+    return f"INSERT INTO {table} ({', '.join(columns)}) VALUES (:{', :'.join(columns)}) {suffix}"
+
+
+@functools.cache
+def _update_sql(columns: tuple[str, ...], types: tuple[type, ...]) -> str:
     # NULL is spelt out, since sqlite3 searches for an adapter each time that it binds None.
     assignments = [
         f"{column} = NULL" if kind is type(None) else f"{column} = :{column}"

@@ -16,7 +16,7 @@ from typing import Any
 from runner.api.progress import Progress
 from runner.child import probe
 from runner.model import units, values
-from runner.testing.report import CrashReport, CrashTestFailed, Failure, Outcome
+from runner.testing.report import CrashReport, CrashTestFailed, Failure, TrialResult
 from runner.testing.rig import Rig, Subject
 from runner_pool.cpus import usable_cpus
 from runner_pool.scratch import Scratch
@@ -55,7 +55,7 @@ def crash_test(
             stack.callback((rig := Rig(subject, Path(space.path, f"{number:03}").resolve())).close)
             idle.put(rig)
 
-        def trial(target: list[Any] | None, limit: float) -> tuple[Outcome, dict[str, Any], float]:
+        def trial(target: list[Any] | None, limit: float) -> tuple[TrialResult, dict[str, Any], float]:
             rig = idle.get()
             try:
                 return rig.run(target, limit)

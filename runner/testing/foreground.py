@@ -13,7 +13,7 @@ from runner.api.jobs import Jobs
 from runner.execution import entries
 from runner.model.errors import EntryError
 from runner.model.records import JobRecord
-from runner.service.backends.local import LocalHome
+from runner.service.backends.local import LocalBackend
 from runner.testing.clock import ManualClock, skip_to_next_timer
 
 
@@ -27,27 +27,27 @@ def call(
 ) -> JobRecord:
     """Makes one attempt at the entry's task, in this thread. Durable sleeps take no time."""
     located, clock = entries.pinned(entries.locate(entry)), ManualClock()
-    if not os.path.isabs(located[0]):
+    if not entries.is_file(located):
         sys.path.insert(0, os.getcwd())
     with (
         tempfile.TemporaryDirectory() as folder,
         _default_store(os.path.join(folder, "default.db")),
         Jobs.open(os.path.join(folder, "jobs.db"), service=False, clock=clock, retry="0s") as jobs,
     ):
-        home = jobs._home
-        assert isinstance(home, LocalHome)
+        backend = jobs._backend
+        assert isinstance(backend, LocalBackend)
         jobs.process(roots := entries.load(located))
-        name = only_task([each.name for each in roots], entry) if task is None or located[1] else task
-        if name not in home.tasks:
-            raise EntryError(f"the entry has no task {name!r}; it has: {', '.join(home.tasks)}")
+        name = only_task([each.name for each in roots], entry) if task is None or located["only"] else task
+        if name not in backend.catalog.tasks:
+            raise EntryError(f"the entry has no task {name!r}; it has: {', '.join(backend.catalog.tasks)}")
         id = jobs.push(name, input, max_attempts=1).id
         for signal, payload in signals:
             jobs.signal(id, signal, payload)
         while True:
-            home.poll(on_error)
+            backend.poll(on_error)
             job = jobs.get(id)
             assert job
-            if job.status.terminal or not skip_to_next_timer(home.database, clock):
+            if job.status.terminal or not skip_to_next_timer(backend.database, clock):
                 return job
 
 

@@ -15,7 +15,7 @@ _SHOWN = 5
 
 
 @dataclass
-class Outcome:
+class TrialResult:
     status: str
     result: Any
     error: str | None
@@ -25,7 +25,7 @@ class Outcome:
     def __str__(self) -> str:
         return f"{self.status}: {self.error}" if self.error else self.status
 
-    def changes(self, other: Outcome, mine: str, theirs: str) -> list[str]:
+    def changes(self, other: TrialResult, mine: str, theirs: str) -> list[str]:
         """Lines that show how the other differs. None if it does not."""
         if self.status != other.status:
             return _contrast(str(self), str(other), mine, theirs)
@@ -59,7 +59,7 @@ class Failure:
 
 @dataclass
 class CrashReport:
-    clean: Outcome = field(repr=False)
+    clean: TrialResult = field(repr=False)
     tried: int = 0
     sampled_out: int = 0  # passes of loops that were not tried
     not_reached: int = 0  # points that the clean run passed but their trial did not
@@ -129,4 +129,5 @@ def _contrast(first: str, second: str, mine: str, theirs: str) -> list[str]:
     heading = (
         f"    - {mine} ({len(ours):,} lines), + {theirs} ({len(others):,} lines), from line {start + 1:,}:"
     )
-    return [heading, *changed[:_DIFF_LINES], *["    ..."] * (len(changed) > _DIFF_LINES)]
+    more = ["    ..."] if len(changed) > _DIFF_LINES else []
+    return [heading, *changed[:_DIFF_LINES], *more]

@@ -34,4 +34,4 @@ def statuses(jobs, *records):
 
 
 def query(jobs, sql, **params):
-    return jobs._store.transact(ops.READ, lambda tx: tx.rows(sql, **params))
+    return jobs._store.transact(ops.READ, lambda tx: tx.select(dict, sql, **params))

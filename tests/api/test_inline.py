@@ -137,8 +137,23 @@ def test_an_async_stream_ends_when_the_service_has_failed():
     async def main():
         async with await AsyncJobs.open() as jobs:
             batch = await jobs.map(echo, [1])
-            jobs.sync._home.loop.soon(lambda: 1 / 0)
+            jobs.sync._backend.service.loop.soon(lambda: 1 / 0)
             with pytest.raises(PoolError, match="ZeroDivisionError"):
                 await asyncio.wait_for(batch.results(), 30)
+
+    asyncio.run(main())
+
+
+def test_an_async_handle_hosts_an_app_and_reports(tmp_path):
+    async def main():
+        async with await AsyncJobs.open() as jobs:
+            app = await jobs.launch("-c", "import runner; runner.Jobs.open().push('from the app')")
+            assert await asyncio.to_thread(app.wait) == 0
+            assert (await jobs.reports.overview()).unserved == {"from the app": 1}
+            assert (jobs.location, jobs.pools) == (str(tmp_path / ".runner/jobs.db"), [])
+            await jobs.check()
+            await jobs.drain()
+            with pytest.raises(PoolError, match="has stopped"):
+                await jobs.launch("-c", "pass")
 
     asyncio.run(main())

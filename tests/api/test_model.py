@@ -14,10 +14,12 @@ from hypothesis.stateful import (
 )
 
 from runner import Conflict
-from runner.model import options, outcomes
+from runner.model import outcomes
+from runner.model.catalog import Catalog
+from runner.model.claim_filter import ClaimFilter
+from runner.model.rows import Lease
 from runner.store import ops
-from runner.store.queries import tallies
-from runner.store.transitions import claiming, leases, settling
+from runner.store.transitions import chores, claiming, leases, settling
 from tests.api.common import query
 
 LEASE, BACK_OFF, PICK = 1000, 700, st.integers(0, 99)
@@ -39,7 +41,7 @@ class Machine(RuleBasedStateMachine):
     def __init__(self, jobs, clock):
         super().__init__()
         self.api, self.clock, self.jobs, self.leases = jobs, clock, [], []
-        self.write(lambda tx: [tx.rows(f"DELETE FROM {table}") for table in ("jobs", "tallies")])
+        self.write(lambda tx: [tx.execute(f"DELETE FROM {table}") for table in ("jobs", "tallies")])
 
     def write(self, work):
         return self.api._store.transact(ops.WRITE, work)
@@ -70,8 +72,8 @@ class Machine(RuleBasedStateMachine):
     @rule(count=st.integers(1, 2))
     def claim(self, count):
         def work(tx):
-            rows, _ = claiming.pick(tx, claiming.Offer(None, None), count, False)
-            claiming.claim(tx, rows, "w", "h", [1, 2], LEASE, lambda _, own: options.resolve({}, None, own))
+            rows, _ = claiming.pick(tx, ClaimFilter(None, None), count, False)
+            claiming.claim(tx, rows, claiming.Claimant("w", "h", LEASE), [1, 2], Catalog({}).resolve)
             return rows
 
         self.write(claiming.wake)
@@ -82,15 +84,15 @@ class Machine(RuleBasedStateMachine):
         for job, row in zip(free[:count], self.write(work), strict=True):
             assert row["id"] == job.id
             job.status, job.attempts, job.until = "running", job.attempts + 1, now + LEASE
-            job.lease = (job.id, "w", row["runs"])
+            job.lease = Lease(job.id, "w", row["runs"])
             self.leases.insert(0, job.lease)
 
     @precondition(lambda self: self.leases)
     @rule(n=st.integers(0, 3), outcome=st.sampled_from(["done", "failed", "released"]))
     def settle_a_lease_that_may_be_stale(self, n, outcome):
         lease = self.leases[n % len(self.leases)]
-        ends = {"done": (outcomes.DONE, "1"), "failed": outcomes.failed("exception", "E", "")}
-        finished = settling.Finished(lease, None, ends.get(outcome, outcomes.released()), None, None)
+        ends = {"done": outcomes.Done("1"), "failed": outcomes.failed("exception", "E", "")}
+        finished = settling.Finished(lease, None, ends.get(outcome, outcomes.Released()), None, None)
         (row,) = self.write(lambda tx: settling.settle(tx, [finished]))
         job = next((job for job in self.jobs if job.lease == lease), None)
         assert (row is None) == (job is None)
@@ -105,7 +107,7 @@ class Machine(RuleBasedStateMachine):
         if then == "renew":
             self.write(lambda tx: leases.review(tx, "w", [job.lease for job in held], now + LEASE))
         elif then == "sweep":
-            self.write(lambda tx: (leases.sweep(tx, "other", [], True, LEASE), tallies.fold(tx)))
+            self.write(lambda tx: (leases.sweep(tx, "other", [], True, LEASE), chores.fold_tallies(tx)))
         for job in held:
             if then == "renew":
                 job.until = now + LEASE

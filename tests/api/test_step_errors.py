@@ -133,7 +133,7 @@ def test_an_error_that_a_stop_caused_is_not_replayed(manual, cause):
         def work():
             runs.append(ctx.attempt)
             if len(runs) == 1:
-                manual._home.worker.draining = cause == "drain"
+                manual._backend.worker.draining = cause == "drain"
                 if cause == "cancel":
                     manual.cancel(ctx.job.id)
                 raise OSError("interrupted")

@@ -2,6 +2,7 @@ import re
 import subprocess
 import sys
 
+import runner
 from tests.support import ROOT, write
 
 PROGRAM = """\
@@ -18,6 +19,9 @@ PROGRAM = """\
     with Jobs.open(tasks=[size]) as jobs:
         done: int = jobs.map(size, ["a"], priority=1).wait().done
         jobs.push(size, priority="high")
+
+    def follow_up(input: str, ctx: Context) -> str:
+        return ctx.jobs.push(size, input).id
 """
 
 
@@ -26,3 +30,8 @@ def test_mypy_accepts_a_typical_program_but_for_its_wrong_call(monkeypatch):
     command = [sys.executable, "-m", "mypy", "--strict", "--follow-imports=silent", write("app.py", PROGRAM)]
     report = subprocess.run(command, capture_output=True, text=True).stdout
     assert re.findall(r"app\.py:(\d+): error: .*\[(.*)\]", report) == [("13", "arg-type")], report
+
+
+def test_type_checkers_see_the_same_names_as_programs():
+    source = (ROOT / "runner/__init__.py").read_text()
+    assert set(re.findall(r"(?m)(?: as |^    class )([A-Za-z]\w*)", source)) == set(runner.__all__)

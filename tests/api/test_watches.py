@@ -43,13 +43,13 @@ def test_a_callback_may_push_while_another_thread_does(client):
 
 def test_a_watch_that_cannot_read_harms_no_push(client, caplog):
     reads = iter([1, 1, 0])
-    Watch(client._home, lambda: 1 / next(reads, 1), None).subscribe(lambda _: None)
+    Watch(client._backend, lambda: 1 / next(reads, 1), None).subscribe(lambda _: None)
     assert client.push(echo).status == "pending"
     assert "ZeroDivisionError" in caplog.text
 
 
 def test_a_slow_callback_gets_merged_changes_and_then_the_latest(monkeypatch):
-    monkeypatch.setattr("runner.api.watch._BACKLOG", 2)
+    monkeypatch.setattr("runner.service.watcher._BACKLOG", 2)
     seen, release = [], threading.Event()
 
     def slow(stats):

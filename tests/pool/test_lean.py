@@ -35,6 +35,7 @@ def test_importing_task_loads_almost_nothing():
     assert ours <= {
         "runner",
         "runner.model",
+        "runner.model.cpython",
         "runner.model.errors",
         "runner.model.options",
         "runner.model.tasks",

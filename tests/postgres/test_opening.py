@@ -35,7 +35,7 @@ def guarded_url(url, sql):
 
 def test_ten_processes_make_the_schema_at_once(url, background, sql):
     script = """if True:
-        import sys, runner.service.local, runner.store.postgres
+        import sys, runner.service.backends.local, runner.store.adapters.postgres
         from runner import Jobs
         print("ready", flush=True)
         sys.stdin.read()

@@ -28,7 +28,7 @@ def failing():
 
 def meter(jobs, monkeypatch):
     """A dict that fills with the most pages that each statement touched."""
-    costs, database = {}, jobs._home.database
+    costs, database = {}, jobs._backend.database
     rows = database.rows
 
     def metered(run):
@@ -56,7 +56,7 @@ def exercise(jobs):
     jobs.schedule("often", noop, every="1ms")
     jobs.tick()
     jobs.unschedule("often")
-    jobs._home.worker.review(renew=True)
+    jobs._backend.worker.review(renew=True)
     jobs.poll()
     jobs.retry(failed.id)
     jobs.cancel_all(batch=jobs.map(noop, range(3)).name)

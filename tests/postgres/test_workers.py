@@ -48,7 +48,7 @@ def test_workers_that_tidy_at_once_do_not_deadlock(server, handle):
     def churn(jobs):
         for _ in range(10):
             jobs.push("later")
-            jobs._home.worker.transact(chores.tidy)
+            jobs._backend.worker.transact(chores.tidy)
 
     with ThreadPoolExecutor(8) as threads:
         list(threads.map(churn, handles))

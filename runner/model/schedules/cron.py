@@ -28,13 +28,13 @@ _FIELDS = (
 _LONGEST_MONTHS = (31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
 
 
-class Rule(NamedTuple):
+class CronRule(NamedTuple):
     text: str
     alternatives: list[str]  # for croniter; the rule fires when any does
     follows_clock: bool
 
 
-def parse(expression: str) -> Rule:
+def parse(expression: str) -> CronRule:
     if not isinstance(expression, str):
         raise ValueError(f"a cron rule must be a string, not {shown(expression)}")
     try:
@@ -43,7 +43,7 @@ def parse(expression: str) -> Rule:
         raise ValueError(f"bad cron rule {shown(expression)}: {error}") from None
 
 
-def _parse(text: str) -> Rule:
+def _parse(text: str) -> CronRule:
     if len(text) > 1000:
         raise ValueError("it is past the limit of 1,000 characters")
     if text.startswith("@") and text not in _ALIASES:
@@ -65,7 +65,7 @@ def _parse(text: str) -> Rule:
         alternatives.append(f"{minute} {hour} * {month} {weekday}")
     if not alternatives:
         raise ValueError("that date never comes")
-    return Rule(" ".join(fields), alternatives, fields[0][0] == "*" or fields[1][0] == "*")
+    return CronRule(" ".join(fields), alternatives, fields[0][0] == "*" or fields[1][0] == "*")
 
 
 def _expand(item: str, field: str, low: int, high: int, names: tuple[str, ...]) -> range:

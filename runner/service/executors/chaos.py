@@ -4,7 +4,7 @@ import random
 import time
 from collections.abc import Callable
 
-from runner.service.executors.runs import Run
+from runner.service.runs import Run
 
 _FIRST_GUESS = 0.1  # seconds that a task takes, until one has run
 
@@ -20,7 +20,7 @@ class Chaos:
         # A draw of its own for each run, so that a seed picks the same ones whatever their order.
         draw = random.Random(f"{self._seed} {run.job['id']} {run.job['runs']}")
         if draw.random() < self._share:
-            run.spared = True
+            run.refund_attempt = True
             self._chosen.add(run)
             self._due[run] = run.started + draw.random() * self._took.get(run.job["task"], _FIRST_GUESS)
 
@@ -31,9 +31,9 @@ class Chaos:
         return min(self._due.values(), default=None)
 
     def ended(self, run: Run) -> bool:
-        """True if its outcome is to be dropped. One that outran the kill loses it all the same."""
+        """True if its outcome is to be dropped. That holds too if it ended before the kill."""
         chosen = run in self._chosen
         self._chosen.discard(run)
-        if self._due.pop(run, None) is not None or not run.spared:
+        if self._due.pop(run, None) is not None or not run.refund_attempt:
             self._took[run.job["task"]] = time.monotonic() - run.started
         return chosen

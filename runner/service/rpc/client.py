@@ -1,81 +1,100 @@
-"""The thin client: a handle's home in a process that a supervisor started."""
+"""The thin client's connection to the supervisor that started its process."""
 
 from __future__ import annotations
 
-import _socket
-import _thread
 import os
-import time
-from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any, Concatenate
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Concatenate, NamedTuple
 
-from runner.api.jobs import Jobs
-from runner.model import errors
-from runner.service.backends.base import Home
-from runner.service.rpc import supervised
-from runner.store.ops import Listener, P, R, Store
+from runner.execution import supervised
+from runner.model import cpython, errors
+from runner.model.claim_filter import Backlog
+from runner.service.rpc import operations
+from runner.store.ops import Listener, Operation, P, R
 from runner_pool import frames
 
 if TYPE_CHECKING:
-    from runner.api.pools import PoolOptions
-    from runner.model.tasks import AnyTask
-    from runner.service.backends.local import LocalHome
-    from runner.service.executors.inline import Awaiter
-    from runner.store.tx import Row, Tx
+    from runner.model.rows import JobRow, NewJob
+    from runner.service.pool_control import PoolStatus
 
-# How stale `ctx.cancelled` may be, so that an inner loop can read it.
-_CANCEL_POLL = 0.05
-# Idle connections, so that one thread's long request does not hold up another's.
-_idle: list[tuple[int, _socket.socket, frames.Channel]] = []
+# The errors that reach a client as themselves.
+_ERRORS = {
+    kind.__name__: kind
+    for kind in (ValueError, *vars(errors).values())
+    if isinstance(kind, type) and issubclass(kind, errors.RunnerError | ValueError)
+}
 
 
-def request(*message: Any) -> Any:
+class _Connection(NamedTuple):
+    pid: int  # of the process that made it
+    socket: cpython.Socket
+    channel: frames.Channel
+
+
+# One for each thread that asks at once, so that a long request holds up no other.
+_idle: list[_Connection] = []
+
+
+def request(
+    operation: Callable[Concatenate[operations.Caller, P], R], /, *args: P.args, **kwargs: P.kwargs
+) -> R:
+    connection = _connection()
+    answer: R
     try:
-        pid, connection, channel = _idle.pop()
-    except IndexError:
-        pid = 0
-    try:
-        if pid != os.getpid():  # none, or a parent's from before a fork
-            connection = _socket.socket(_socket.AF_UNIX)
-            connection.settimeout(None)
-            connection.connect(os.environ[supervised.SOCKET])
-            channel = frames.Channel(connection.fileno())
-        channel.send((supervised.lease, *message))
-        failure, answer = channel.receive()
+        connection.channel.send((supervised.lease, operation.__name__, args, kwargs))
+        error_type, answer = connection.channel.receive()
     except BaseException as error:
-        connection.close()
+        connection.socket.close()
         if isinstance(error, OSError | EOFError):
-            raise errors.StoreError("the supervisor that started this process has gone") from None
+            raise _supervisor_gone() from None
         raise
-    _idle.append((os.getpid(), connection, channel))
-    if failure:
-        raise (ValueError if failure == "ValueError" else getattr(errors, failure, errors.RunnerError))(
-            answer
-        )
+    _idle.append(connection)
+    if error_type:
+        raise _ERRORS.get(error_type, errors.RunnerError)(answer)
     return answer
 
 
-def hang_up() -> None:
+def disconnect() -> None:
     while _idle:
-        _idle.pop()[1].close()
+        _idle.pop().socket.close()
+
+
+def _connection() -> _Connection:
+    try:
+        while (connection := _idle.pop()).pid != os.getpid():
+            pass  # a parent's, from before a fork
+        return connection
+    except IndexError:
+        pass
+    try:
+        socket = cpython.unix_socket()
+        socket.settimeout(None)
+        socket.connect(os.environ[supervised.SOCKET])
+    except OSError:
+        raise _supervisor_gone() from None
+    return _Connection(os.getpid(), socket, frames.Channel(socket.fileno()))
+
+
+def _supervisor_gone() -> errors.StoreError:
+    return errors.StoreError("the supervisor that started this process has gone")
 
 
 class RemoteStore:
     def __init__(self) -> None:
         self.listeners: list[Listener] = []
 
-    def run(self, op: Callable[Concatenate[Tx, P], R], /, *args: P.args, **kwargs: P.kwargs) -> R:
-        answer: R = request("run", op.__module__, op.__name__, args, kwargs)
-        if op.mode:  # type: ignore[attr-defined]
-            self._announce()
+    def run(self, op: Operation[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
+        answer: R = request(operations.run_in_store, op.name, args, kwargs)
+        if op.mode:
+            self._tell_listeners()
         return answer
 
-    def push(self, job: Row) -> Row:
-        row: Row = request("push", job)
-        self._announce()
+    def push(self, job: NewJob) -> JobRow:
+        row = request(operations.push, job)
+        self._tell_listeners()
         return row
 
-    def _announce(self) -> None:
+    def _tell_listeners(self) -> None:
         for listener in self.listeners[:]:
             listener("", None)
 
@@ -84,66 +103,14 @@ class RemotePool:
     def __init__(self, number: int) -> None:
         self._number = number
 
-    def ask(self, question: str) -> Any:
-        return request("ask_pool", self._number, question)
+    def status(self) -> PoolStatus:
+        return request(operations.pool_status, self._number)
 
+    def backlog(self) -> Backlog:
+        return Backlog(*request(operations.pool_backlog, self._number))
 
-class ClientHome(Home):
-    def __init__(self) -> None:
-        super().__init__(RemoteStore(), "the supervisor's store", {})
-        self._inline: LocalHome | None = None
-        self._lock = _thread.allocate_lock()
-
-    def process(
-        self, tasks: Iterable[AnyTask], concurrency: int, queues: list[str] | None, awaiter: Awaiter | None
-    ) -> None:
-        found = self.register(tasks)
-        if os.environ.get(supervised.IN_POOL):
-            return  # an entry that is also an app: its tasks run in the pool
-        from runner.service.backends.local import LocalHome, Settings
-        from runner.store.location import Location
-
-        with self._lock:
-            if self._inline is None:
-                address, settings = request("settings")
-                self._inline = LocalHome(Location(address), Settings(**{**settings, "scheduler": False}))
-                self._inline.store.listeners = self.store.listeners
-                self._inline.start()
-        self._inline.process(found.values(), concurrency, queues, awaiter)
-
-    def workers(self, options: PoolOptions) -> RemotePool:
-        if os.environ.get(supervised.IN_POOL):
-            raise errors.PoolError(
-                "a pool's own processes cannot start workers; put the call under `if __name__ == '__main__':`"
-            )
-        return RemotePool(request("workers", vars(options)))
-
-    def drain(self, grace_ms: int | None) -> None:
-        if self._inline:
-            self._inline.drain(grace_ms)
+    def reload(self) -> None:
+        request(operations.reload_pool, self._number)
 
     def stop(self) -> None:
-        if self._inline:
-            self._inline.stop()
-        super().stop()
-        hang_up()
-
-
-class PoolLink:
-    shares_loop = False
-
-    def __init__(self, data: Any) -> None:
-        self.store: Store = RemoteStore()
-        self.data = data
-        self._cancelled, self._asked_at = False, -_CANCEL_POLL
-
-    def jobs(self) -> Jobs:
-        return Jobs(ClientHome())
-
-    def cancelled(self) -> bool:
-        if not self._cancelled and time.monotonic() - self._asked_at >= _CANCEL_POLL:
-            self._cancelled, self._asked_at = request("cancelled"), time.monotonic()
-        return self._cancelled
-
-    def progress(self, text: str) -> None:
-        request("progress", text)
+        request(operations.stop_pool, self._number)

@@ -5,28 +5,30 @@ Each connection has a thread, so a request that waits for the store never holds 
 
 from __future__ import annotations
 
-import dataclasses
-import importlib
 import os
 import socket
 import threading
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from runner.api.pools import PoolOptions
+from runner.execution import supervised
 from runner.model import errors
+from runner.model.rows import Lease
+from runner.service.rpc.operations import DECLARED, Caller, Supervisor
 from runner.store.database import Fenced
-from runner.store.ops import Lease, Store
+
+# Importing them declares the store's operations, any of which a client may ask for.
+from runner.store.queries import activity, batches, history, lookups, overview, tallies  # noqa: F401
+from runner.store.transitions import checkpoints, chores, control, pruning, pushing, scheduling  # noqa: F401
 from runner_pool import frames
 from runner_pool.scratch import Scratch
 
-if TYPE_CHECKING:
-    from runner.service.backends.local import LocalHome
-
 
 class Server:
-    def __init__(self, home: LocalHome) -> None:
-        self._home, self._scratch = home, Scratch(for_socket=True)
+    def __init__(self, supervisor: Supervisor) -> None:
+        self._supervisor, self._scratch = supervisor, Scratch(for_socket=True)
         self.path = os.path.join(self._scratch.path, "socket")
+        store = supervisor.loop.worker.database.location.identity
+        self.client_env = {supervised.SOCKET: self.path, supervised.STORE: store}
         self._listener = socket.socket(socket.AF_UNIX)
         self._listener.setblocking(True)
         self._listener.bind(self.path)
@@ -73,10 +75,10 @@ class Server:
         channel = frames.Channel(connection.fileno())
         try:
             while True:
-                lease, name, *arguments = channel.receive()
+                lease, name, args, kwargs = channel.receive()
                 answer: tuple[str | None, Any]
                 try:
-                    answer = None, getattr(self, f"_on_{name}")(lease, *arguments)
+                    answer = None, DECLARED[name](self._caller(lease), *args, **kwargs)
                 except errors.RunnerError as error:
                     answer = type(error).__name__, str(error)
                 except ValueError as error:
@@ -89,38 +91,11 @@ class Server:
         finally:
             connection.close()
 
-    def _store(self, lease: Lease | None) -> Store:
-        return self._home.database if lease is None else Fenced(self._home.database, lease)
-
-    def _on_run(self, lease: Lease | None, module: str, name: str, args: Any, kwargs: Any) -> Any:
-        op: Any = module.startswith("runner.store.") and getattr(importlib.import_module(module), name, None)
-        if not hasattr(op, "mode"):
-            raise ValueError(f"{module}.{name} is not an operation of the store")
-        return self._store(lease).run(op, *args, **kwargs)
-
-    def _on_push(self, lease: Lease | None, job: dict[str, Any]) -> Any:
-        job["settings"], job["durable"] = self._home.resolve(job["task"], job.get("options"))
-        return self._store(lease).push(job)
-
-    def _on_cancelled(self, lease: Lease) -> bool:
-        run = self._home.worker.runs.get(lease)
-        return run is None or run.cancelled
-
-    def _on_progress(self, lease: Lease, text: str) -> None:
-        if (run := self._home.worker.runs.get(lease)) and self._home.loop:
-            run.notes["progress"] = text
-            self._home.loop.report_soon()
-
-    def _on_expect_kill(self, lease: Lease) -> None:
-        self._home.worker.runs[lease].spared = True
-
-    def _on_settings(self, lease: Lease | None) -> Any:
-        return self._home.database.location.address, dataclasses.asdict(self._home.settings) | {
-            "retain_ms": None
-        }
-
-    def _on_workers(self, lease: Lease | None, options: dict[str, Any]) -> int:
-        return id(self._home.workers(PoolOptions(**options)))
-
-    def _on_ask_pool(self, lease: Lease | None, number: int, question: str) -> Any:
-        return next(pool for pool in self._home.pools[:] if id(pool) == number).ask(question)
+    def _caller(self, bare_lease: tuple[int, str, int] | None) -> Caller:
+        worker = self._supervisor.loop.worker
+        if bare_lease is None:
+            return Caller(self._supervisor, self.client_env, worker.database, None)
+        lease = Lease(*bare_lease)
+        return Caller(
+            self._supervisor, self.client_env, Fenced(worker.database, lease), worker.runs.get(lease)
+        )

@@ -18,8 +18,6 @@ from psycopg.pq import ExecStatus, TransactionStatus
 from psycopg.pq.abc import PGresult
 from psycopg.types.numeric import Int8Dumper
 
-from runner.store.tx import Row
-
 # Seconds after which the server counts as lost. A frozen server's kernel still answers, so TCP's own
 # time-outs are not enough.
 SILENCE = 30
@@ -42,18 +40,18 @@ class Pipeline:
         """Its error, if any, is raised by the next `ask`."""
         self._queued.append((sql, values))
 
-    def ask(self, sql: str, values: Sequence[Any] = ()) -> list[Row]:
+    def ask(self, sql: str, values: Sequence[Any] = ()) -> list[Any]:
         return self.ask_all([(sql, values)])[0]
 
-    def ask_all(self, questions: Sequence[tuple[str, Sequence[Any]]]) -> list[list[Row]]:
+    def ask_all(self, questions: Sequence[tuple[str, Sequence[Any]]]) -> list[list[Any]]:
         """One round trip."""
         statements, self._queued = [*self._queued, *questions], []
         self._in_flight = True
         known = len(self._prepared)
-        places = []  # of each statement's result, since preparing one has a result too
+        positions = []  # of each statement's result, since preparing one has a result too
         for count, statement in enumerate(statements):
             self._send(*statement)
-            places.append(count + len(self._prepared) - known)
+            positions.append(count + len(self._prepared) - known)
         self._pgconn.pipeline_sync()
         results = self._receive()
         self._in_flight = False
@@ -62,7 +60,7 @@ class Pipeline:
                 while len(self._prepared) > known:
                     self._prepared.popitem()  # the server skipped whatever followed the error
                 raise error_from_result(result)
-        return [self._rows(results[at]) for at in places[-len(questions) :]]
+        return [self._rows(results[at]) for at in positions[-len(questions) :]]
 
     def roll_back(self) -> bool:
         """Whether the connection can be used again."""
@@ -112,7 +110,7 @@ class Pipeline:
             raise psycopg.OperationalError(f"no answer for {SILENCE}s")
         self._pgconn.consume_input()
 
-    def _rows(self, result: PGresult) -> list[Row]:
+    def _rows(self, result: PGresult) -> list[Any]:
         if not result.ntuples:
             return []
         names = [(result.fname(index) or b"").decode() for index in range(result.nfields)]

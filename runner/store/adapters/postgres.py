@@ -7,7 +7,7 @@ synchronous: a claim that a server's crash undid would cost a running job its le
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import psycopg
@@ -16,24 +16,18 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.rows import dict_row
 
 from runner.model.errors import StoreError, StoreUnavailable
+from runner.model.rows import JobRow, NewJob
 from runner.store import ops, schema
 from runner.store.adapters.pipeline import Pipeline
 from runner.store.adapters.statements import Statements, bound, for_all
 from runner.store.adapters.vacuum import Vacuum
-from runner.store.database import Busy, Clock, Database
+from runner.store.database import Begun, Busy, Clock, Database
 from runner.store.location import Location
 from runner.store.presence import Presence
 from runner.store.transitions import pushing
-from runner.store.tx import Opening, Row, Tx
+from runner.store.tx import Params, Prefetch, Read, Tx
 from runner_pool import scratch
 
-_WORDS = {
-    "SERIAL_KEY": "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
-    "BYTES": "BYTEA",
-    "COMPACT": "",
-    # With long names this would pass the limit on an index entry, and the failure could not be stored.
-    "(reason, error_site, task, batch, queue, state, id)": "(reason)",
-}
 _MIGRATION_LOCK = 0x524E5252
 _CHANNEL = "runner_hints"
 _NOTIFY = f"SELECT pg_notify('{_CHANNEL}', $1)"
@@ -61,29 +55,18 @@ _SETTINGS = {
 _CONFIGURE = "SELECT " + ", ".join(
     f"set_config('{name}', '{value}', $1)" for name, value in _SETTINGS.items()
 )
-_TUNING = [
-    "ALTER TABLE payloads ALTER body SET STORAGE EXTERNAL",  # compressing costs more than it saves
-    # Claims step over dead index entries until a vacuum, which by default waits for a fifth of the table.
-    """ALTER TABLE jobs SET (autovacuum_vacuum_scale_factor = 0.01, autovacuum_vacuum_threshold = 10000,
-                             vacuum_index_cleanup = true)""",
-    # Told that one batch or parent fills the table, the planner would look for any other by walking the ids.
-    *(
-        f"ALTER TABLE jobs ALTER {column} SET STATISTICS 0"
-        for column in ("batch", "parent_id", "schedule_id")
-    ),
-]
 _BEGIN_WRITE = "BEGIN ISOLATION LEVEL READ COMMITTED"
 _BEGIN_READ = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
 
 
-class _Ear:
+class _Notifications:
     def __init__(self, connection: psycopg.Connection[Any]) -> None:
         self._connection, self._fd = connection, connection.fileno()
 
     def fileno(self) -> int:
         return self._fd
 
-    def hear(self) -> str:
+    def read(self) -> str:
         try:
             self._connection.pgconn.consume_input()
         except psycopg.Error:
@@ -123,10 +106,7 @@ class Postgres(Database):
             raise
 
     def _format(self, tx: Tx) -> int:
-        tables = {
-            row["name"]
-            for row in tx.rows("SELECT tablename AS name FROM pg_tables WHERE schemaname = 'runner'")
-        }
+        tables = tx.column("SELECT tablename FROM pg_tables WHERE schemaname = 'runner'")
         if "store_format" in tables:
             return int(tx.value("SELECT version FROM runner.store_format"))
         if tables:
@@ -134,24 +114,23 @@ class Postgres(Database):
         return 0
 
     def _migrate(self, tx: Tx) -> None:
-        tx.rows(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
+        tx.execute(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
         applied = self._format(tx)
         if self.check_format(applied):
             return
-        if not tx.rows("SELECT 1 FROM pg_namespace WHERE nspname = 'runner'"):
-            tx.rows("CREATE SCHEMA runner")  # an administrator may have made it for us
+        if not tx.exists("SELECT 1 FROM pg_namespace WHERE nspname = 'runner'"):
+            tx.execute("CREATE SCHEMA runner")  # an administrator may have made it for us
         script = [
             "SET LOCAL search_path = runner",
             "CREATE TABLE IF NOT EXISTS store_format AS SELECT 0 AS version",
-            *schema.statements(applied, _WORDS),
-            *_TUNING,
+            *schema.statements(applied, schema.POSTGRES),
             f"UPDATE store_format SET version = {len(schema.MIGRATIONS)}",
         ]
         for statement in script:
-            self._line.defer(statement)
+            self._connected.defer(statement)
 
     @property
-    def _line(self) -> Pipeline:
+    def _connected(self) -> Pipeline:
         assert self._pipeline
         return self._pipeline
 
@@ -172,11 +151,11 @@ class Postgres(Database):
             pipeline.ask(_CONFIGURE, [False])
             pipeline.prepares = True
 
-    def push(self, job: Row) -> Row:
+    def push(self, job: NewJob) -> JobRow:
         # A key may be held by someone's open transaction, and a shared commit would wait with it.
         return self.run(pushing.push, job) if "key_digest" in job else super().push(job)
 
-    def begin(self, mode: int, opening: Opening) -> tuple[int, dict[str, list[Row]]]:
+    def begin(self, mode: int, prefetch: Sequence[Read]) -> Begun:
         self._writing, self._committing = bool(mode), False
         reused = self._pipeline is not None
         if self._pipeline is None:
@@ -185,21 +164,21 @@ class Postgres(Database):
         self._pipeline.defer(_BEGIN_WRITE if mode else _BEGIN_READ)
         if self._pooled:
             self._pipeline.defer(_CONFIGURE, [True])
-        reads = [bound(*for_all(sql, params)) for sql, params in opening.items()]
+        reads = [bound(*for_all(sql, params)) for sql, params in prefetch]
         try:
             *answers, clock = self._pipeline.ask_all([*reads, (_NOW, ())])
-            return int(clock[0]["now"]), dict(zip(opening, answers, strict=True))
+            return Begun(int(clock[0]["now"]), list(map(Prefetch, prefetch, answers)))
         except psycopg.Error:
             if not (reused and self._pipeline.connection.closed):
                 raise
         self.disconnect()  # it broke while it was idle, so nothing is in doubt
-        return self.begin(mode, opening)
+        return self.begin(mode, prefetch)
 
     def commit(self, hints: str) -> None:
         if hints:
-            self._line.defer(_NOTIFY, [hints])
+            self._connected.defer(_NOTIFY, [hints])
         self._committing = self._writing
-        self._line.ask("COMMIT")
+        self._connected.ask("COMMIT")
 
     def rollback(self) -> None:
         if self._pipeline and not self._pipeline.roll_back():
@@ -218,10 +197,10 @@ class Postgres(Database):
             self._pipeline.connection.close()
             self._pipeline = None
 
-    def rows(self, sql: str, params: Row) -> list[Row]:
+    def rows(self, sql: str, params: Params) -> list[Any]:
         return self._statements.rows(sql, params)
 
-    def each(self, sql: str, params: list[Row]) -> list[Row]:
+    def each(self, sql: str, params: Sequence[Params]) -> list[Any]:
         return self._statements.each(sql, params)
 
     def explain(self, error: Exception) -> Exception:
@@ -235,18 +214,20 @@ class Postgres(Database):
         lost = self._pipeline is None and not isinstance(error, psycopg.DataError)
         if lost and self._committing:
             cause += "; the last write may or may not have been stored"
-        passing = lost or isinstance(error, psycopg.OperationalError | pg.ReadOnlySqlTransaction)
-        passing &= not isinstance(error, pg.ProgramLimitExceeded)
+        is_transient = lost or isinstance(error, psycopg.OperationalError | pg.ReadOnlySqlTransaction)
+        is_transient &= not isinstance(error, pg.ProgramLimitExceeded)
         if isinstance(error, pg.ReadOnlySqlTransaction):
             with self._lock:
                 self.disconnect()  # after a failover the name may lead to the new primary
-        return (StoreUnavailable if passing else StoreError)(f"cannot use {self.location}: {cause}")
+        return (StoreUnavailable if is_transient else StoreError)(f"cannot use {self.location}: {cause}")
 
-    def listen(self) -> _Ear | None:
+    def listen(self) -> _Notifications | None:
         if self._pooled:
             return None
         try:
-            return _Ear(self._connect(lambda pipeline: pipeline.ask(f"LISTEN {_CHANNEL}")).connection)
+            return _Notifications(
+                self._connect(lambda pipeline: pipeline.ask(f"LISTEN {_CHANNEL}")).connection
+            )
         except psycopg.Error:
             return None  # a server with no connection to spare still serves by polling
 
@@ -262,7 +243,7 @@ class Postgres(Database):
         raise ValueError("back up a PostgreSQL store with the server's own tool: pg_dump --schema=runner")
 
 
-def push_through(connection: Any, job: Row, clock: Clock | None) -> Row:
+def push_through(connection: Any, job: NewJob, clock: Clock | None) -> JobRow:
     """Pushes inside the caller's own transaction, and changes none of its settings."""
     if not isinstance(connection, psycopg.Connection):
         raise ValueError(f"connection must be a psycopg.Connection, not {type(connection).__name__}")
@@ -272,7 +253,7 @@ def push_through(connection: Any, job: Row, clock: Clock | None) -> Row:
     with psycopg.RawCursor(connection, row_factory=dict_row) as cursor:
         statements = Statements(lambda sql, values: cursor.execute(sql, values).fetchall(), cursor.execute)
         now = clock.now_ms() if clock else statements.rows(_NOW, {})[0]["now"]
-        tx = Tx(statements, now, {})  # type: ignore[arg-type]
+        tx = Tx(statements, now, [])  # type: ignore[arg-type]
         row = pushing.push(tx, job)
         tx.flush()
         cursor.execute(_NOTIFY, [tx.hints])

@@ -23,19 +23,12 @@ from typing import Any
 
 from runner.model.errors import StoreError, StoreUnavailable
 from runner.store import ops, schema
-from runner.store.database import Busy, Clock, Database
+from runner.store.database import Begun, Busy, Clock, Database
 from runner.store.location import Location
 from runner.store.presence import Presence
-from runner.store.tx import Opening, Row, Tx
+from runner.store.tx import Params, Read, Tx
 
 _APPLICATION_ID = 0x524E5252
-_WORDS = {
-    "SERIAL_KEY": "INTEGER PRIMARY KEY AUTOINCREMENT",
-    "BYTES": "BLOB",
-    "COMPACT": "WITHOUT ROWID",
-    # The row id ends every index anyway.
-    ", id)": ")",
-}
 _PRAGMAS = (
     "synchronous = NORMAL",
     "journal_size_limit = 8388608",
@@ -46,7 +39,7 @@ _sync = getattr(os, "fdatasync", os.fsync)
 
 
 @functools.cache
-def _respell(sql: str) -> tuple[str, Callable[[Row], Sequence[Any]]]:
+def _respell(sql: str) -> tuple[str, Callable[[Params], Sequence[Any]]]:
     """SQLite's form of a statement, and what lines up its parameters, since binding by name is slow."""
     names = re.findall(r":(\w+)", sql)
     lists = re.findall(r"(?:ANY|TEXTS)\(:(\w+)\)", sql)
@@ -115,25 +108,25 @@ class SQLite(Database):
     def _format(self, tx: Tx) -> int:
         if (owner := tx.value("PRAGMA application_id")) == _APPLICATION_ID:
             return int(tx.value("PRAGMA user_version"))
-        if owner or tx.rows("SELECT 1 FROM sqlite_master LIMIT 1"):
+        if owner or tx.exists("SELECT 1 FROM sqlite_master LIMIT 1"):
             raise StoreError(f"{self._path} is another program's database, not a runner store")
         return 0
 
     def _enter_wal(self, tx: Tx) -> None:
         self._take_lock()
         os.chmod(self._path, 0o600)
-        tx.rows("COMMIT")
+        tx.execute("COMMIT")
         if tx.value("PRAGMA journal_mode = WAL") != "wal":
             raise StoreError(f"{self._path} is on a file system that SQLite's WAL mode cannot use")
-        tx.rows("BEGIN")
+        tx.execute("BEGIN")
 
     def _migrate(self, tx: Tx) -> None:
         applied = self._format(tx)
         if not self.check_format(applied):
-            for statement in schema.statements(applied, _WORDS):
-                tx.rows(statement)
-            tx.rows(f"PRAGMA application_id = {_APPLICATION_ID}")
-            tx.rows(f"PRAGMA user_version = {len(schema.MIGRATIONS)}")
+            for statement in schema.statements(applied, schema.SQLITE):
+                tx.execute(statement)
+            tx.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
+            tx.execute(f"PRAGMA user_version = {len(schema.MIGRATIONS)}")
 
     def _connect(self) -> sqlite3.Connection:
         escaped = re.sub(
@@ -159,7 +152,7 @@ class SQLite(Database):
             fcntl.flock(self._lock_fd, fcntl.LOCK_UN)
             self._locked = False
 
-    def begin(self, mode: int, opening: Opening) -> tuple[int, dict[str, list[Row]]]:
+    def begin(self, mode: int, prefetch: Sequence[Read]) -> Begun:
         if self._connection is None:
             connection = self._connect()
             try:
@@ -176,7 +169,7 @@ class SQLite(Database):
                 self._check_in_place()
             self._take_lock()
         self._cursor.execute("BEGIN IMMEDIATE" if mode else "BEGIN")
-        return time.time_ns() // 1_000_000, {}
+        return Begun(time.time_ns() // 1_000_000, [])
 
     def _check_in_place(self) -> None:
         """SQLite would go on writing to a deleted file, and all of that would be lost."""
@@ -201,7 +194,7 @@ class SQLite(Database):
 
     def after_commit(self, tx: Tx, sync: bool) -> None:
         if tx.hints:
-            self.presence.ring(tx.hints)
+            self.presence.notify(tx.hints)
         if sync:
             try:
                 fd = os.open(self._path + "-wal", os.O_RDONLY)
@@ -221,7 +214,7 @@ class SQLite(Database):
             os.close(self._lock_fd)
             self._lock_fd, self._locked = -1, False
 
-    def rows(self, sql: str, params: Row) -> list[Row]:
+    def rows(self, sql: str, params: Params) -> list[Any]:
         text, line_up = _respell(sql)
         found = self._cursor.execute(text, line_up(params)).fetchall()
         if not found:
@@ -231,7 +224,7 @@ class SQLite(Database):
             columns = self._columns[sql] = [column[0] for column in self._cursor.description]
         return [dict(zip(columns, values)) for values in found]  # noqa: B905 (strict costs a third more)
 
-    def each(self, sql: str, params: list[Row]) -> list[Row]:
+    def each(self, sql: str, params: Sequence[Params]) -> list[Any]:
         if sql.startswith("SELECT"):
             return [row for each in params for row in self.rows(sql, each)]
         text, line_up = _respell(sql)
@@ -246,19 +239,16 @@ class SQLite(Database):
             return StoreError(f"{self._path} is not a runner store: it is not a SQLite database")
         if code == sqlite3.SQLITE_FULL:
             return StoreUnavailable(f"cannot write to {self._path}: the disk is full")
-        passing = isinstance(error, OSError) or code in (sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN)
+        is_transient = isinstance(error, OSError) or code in (sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN)
         cause = getattr(error, "strerror", None) or error
-        return (StoreUnavailable if passing else StoreError)(f"cannot use {self._path}: {cause}")
+        return (StoreUnavailable if is_transient else StoreError)(f"cannot use {self._path}: {cause}")
 
     def listen(self) -> None:
         return None
 
     def size(self) -> int:
-        return int(
-            self.rows("SELECT page_count * page_size AS n FROM pragma_page_count, pragma_page_size", {})[0][
-                "n"
-            ]
-        )
+        sql = "SELECT page_count * page_size AS n FROM pragma_page_count, pragma_page_size"
+        return int(self.rows(sql, {})[0]["n"])
 
     def started_at(self) -> int:
         return 0

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from typing import TypedDict
+
 from runner.model import states
+from runner.model.rows import JobFilter, JobRow
 from runner.store.ops import reads
 from runner.store.queries import tallies
-from runner.store.tx import Row, Tx
+from runner.store.schema import RARE_STATE
+from runner.store.tx import Tx
 
 # Pages of whole rows end early once they hold this much, so memory stays flat.
 _PAGE_BYTES = 4 << 20
@@ -13,10 +17,20 @@ _TOO_MANY_TO_SORT = 20_000
 _FILTERS = ("queue", "task", "batch", "schedule_id", "parent_id", "reason")
 
 
+class ErrorCount(TypedDict):
+    reason: str
+    error_site: str
+    task: str
+    n: int
+    final: int  # how many will not be retried
+    example: int
+    error: str | None  # the example's
+
+
 @reads
-def get(tx: Tx, job_id: int) -> Row | None:
-    job = tx.row("SELECT * FROM jobs WHERE id = :id", id=job_id)
-    return job and tx.fill(job)
+def get(tx: Tx, job_id: int) -> JobRow | None:
+    job = tx.first(JobRow, "SELECT * FROM jobs WHERE id = :id", id=job_id)
+    return tx.fill(job) if job else None
 
 
 @reads
@@ -26,11 +40,14 @@ def state_of(tx: Tx, job_id: int) -> str | None:
 
 
 @reads
-def page(tx: Tx, ids: list[int], what: str) -> list[Row | None]:
+def page(tx: Tx, ids: list[int], what: str) -> list[JobRow | None]:
     """The first few of `ids`: their "states", their "results" or "all". None for one that is gone."""
     columns = {"states": "id, state", "results": "id, state, result", "all": "*"}[what]
-    found = {row["id"]: row for row in tx.rows(f"SELECT {columns} FROM jobs WHERE id = ANY(:ids)", ids=ids)}
-    rows: list[Row | None] = []
+    found = {
+        row["id"]: row
+        for row in tx.select(JobRow, f"SELECT {columns} FROM jobs WHERE id = ANY(:ids)", ids=ids)
+    }
+    rows: list[JobRow | None] = []
     size = 0
     for job_id in ids:
         row = found.get(job_id)
@@ -43,20 +60,22 @@ def page(tx: Tx, ids: list[int], what: str) -> list[Row | None]:
 
 
 @reads
-def newest(tx: Tx, filters: Row, limit: int, offset: int, whole: bool) -> list[Row]:
+def newest(tx: Tx, filters: JobFilter, limit: int, offset: int, whole: bool) -> list[JobRow]:
     """Unless `whole`, large inputs and results are left as ''."""
     ids = _matching(tx, filters, limit + offset, None)[offset:]
-    jobs = tx.rows("SELECT * FROM jobs WHERE id = ANY(:ids) ORDER BY id DESC", ids=ids) if ids else []
+    jobs = (
+        tx.select(JobRow, "SELECT * FROM jobs WHERE id = ANY(:ids) ORDER BY id DESC", ids=ids) if ids else []
+    )
     return [tx.fill(job) for job in jobs] if whole else jobs
 
 
 @reads
-def ids_after(tx: Tx, filters: Row, after: int, limit: int) -> list[int]:
+def ids_after(tx: Tx, filters: JobFilter, after: int, limit: int) -> list[int]:
     return _matching(tx, filters, limit, after)
 
 
-def _matching(tx: Tx, filters: Row, limit: int, after: int | None) -> list[int]:
-    """Ids, newest first or else upwards from `after`. `filters` has columns, and perhaps `states`."""
+def _matching(tx: Tx, filters: JobFilter, limit: int, after: int | None) -> list[int]:
+    """Ids, newest first or else upwards from `after`."""
     terms = [f"{column} = :{column}" for column in _FILTERS if column in filters]
     if after is not None:
         terms.append("id > :after")
@@ -71,13 +90,14 @@ def _matching(tx: Tx, filters: Row, limit: int, after: int | None) -> list[int]:
     else:
         searches = [("", sum(most.values()))]
     ids: list[int] = []
+    direction = "DESC" if after is None else "ASC"
     for term, count in searches:
         if count > 0:
             where = " AND ".join(filter(None, [*terms, term])) or "TRUE"
             # "+ 0" keeps a planner from walking the whole table in order of id for the few leased rows.
             order = "id + 0" if "claimed_by" in term else "id"
-            sql = f"SELECT id FROM jobs WHERE {where} ORDER BY {order} {'DESC' * (after is None)} LIMIT :n"
-            ids += [row["id"] for row in tx.rows(sql, **filters, after=after, n=min(count, limit))]
+            sql = f"SELECT id FROM jobs WHERE {where} ORDER BY {order} {direction} LIMIT :n"
+            ids += tx.column(sql, **filters, after=after, n=min(count, limit))
     return sorted(ids, reverse=after is None)[:limit]
 
 
@@ -91,31 +111,17 @@ def _term(state: str, count: int) -> str:
     return (
         f"state = '{state}'"
         if state in (states.READY, states.DONE)
-        else f"{states.ASIDE} AND state = '{state}'"
+        else f"{RARE_STATE} AND state = '{state}'"
     )
 
 
 @reads
-def attempts(tx: Tx, job_id: int) -> list[Row] | None:
-    job = tx.row("SELECT * FROM jobs WHERE id = :id", id=job_id)
-    if job is None:
-        return None
-    history = tx.rows("SELECT * FROM attempts WHERE job = :id ORDER BY number", id=job_id)
-    if job["state"] == states.DONE:
-        history.append({**job, "number": job["runs"], "outcome": "done"})
-    elif job["claimed_by"]:
-        history.append(
-            {**job, "number": job["runs"], "outcome": "running", "error": None, "finished_at": None}
-        )
-    return history
-
-
-@reads
-def errors(tx: Tx, filters: Row, limit: int) -> list[Row]:
+def errors(tx: Tx, filters: JobFilter, limit: int) -> list[ErrorCount]:
     terms = "".join(
         f" AND {column} = :{column}" for column in ("queue", "task", "batch") if column in filters
     )
-    groups = tx.rows(
+    groups = tx.select(
+        ErrorCount,
         f"""SELECT reason, error_site, task, count(*) AS n, max(id) AS example,
                 count(*) FILTER (WHERE state = 'dead' OR state = 'error') AS final
             FROM jobs WHERE reason IS NOT NULL {terms}

@@ -4,23 +4,26 @@ from __future__ import annotations
 
 from runner.model import options, states, values
 from runner.model.errors import Conflict, JobNotFound
-from runner.store import ops
+from runner.model.rows import JobRow
+from runner.store import hints
 from runner.store.ops import syncs
-from runner.store.transitions.settling import NO_ERROR
-from runner.store.tx import BRIEF, Row, Tx
+from runner.store.transitions.settling import clear_error
+from runner.store.tx import BRIEF, Tx
 
 _COLUMNS = f"{BRIEF}, claimed_by, key_digest, dedupe_key, options, settings, runs, durable"
 
 
-def _lock(tx: Tx, ids: list[int]) -> list[Row]:
-    return tx.each(
-        f"SELECT {_COLUMNS} FROM jobs WHERE id = :id FOR UPDATE", [{"id": each} for each in sorted(ids)]
+def _lock(tx: Tx, ids: list[int]) -> list[JobRow]:
+    return tx.select_each(
+        JobRow,
+        f"SELECT {_COLUMNS} FROM jobs WHERE id = :id FOR UPDATE",
+        [{"id": each} for each in sorted(ids)],
     )
 
 
-def _children(tx: Tx, parents: list[Row], condition: str) -> list[Row]:
+def _children(tx: Tx, parents: list[JobRow], condition: str) -> list[JobRow]:
     sql = f"SELECT {_COLUMNS} FROM jobs WHERE parent_id = :id AND {condition} ORDER BY id FOR UPDATE"
-    return tx.each(sql, [{"id": job["id"]} for job in parents if job["durable"]])
+    return tx.select_each(JobRow, sql, [{"id": job["id"]} for job in parents if job["durable"]])
 
 
 @syncs
@@ -34,7 +37,7 @@ def cancel(tx: Tx, ids: list[int], kill: bool) -> int:
             tx.change(job, state=states.CANCELLED, finished_at=tx.now, wake_at=None, reason=None)
         for job in jobs:
             if job["claimed_by"]:
-                tx.hint(ops.CANCELS)
+                tx.hint(hints.CANCELS)
                 if kill:
                     tx.change(job, doomed=1)
         # An earlier cancel may have left descendants running.
@@ -55,7 +58,7 @@ def retry(tx: Tx, ids: list[int], limits: options.Layer, strict: bool) -> int:
     return count
 
 
-def _put_back(tx: Tx, job: Row, limits: options.Layer, strict: bool) -> bool:
+def _put_back(tx: Tx, job: JobRow, limits: options.Layer, strict: bool) -> bool:
     sql = "SELECT id FROM jobs WHERE key_digest = :digest AND finished_at IS NULL"
     if job["key_digest"] and (holder := tx.value(sql, digest=job["key_digest"])):
         if strict:
@@ -70,16 +73,16 @@ def _put_back(tx: Tx, job: Row, limits: options.Layer, strict: bool) -> bool:
         finished_at=None,
         waiting_on=None,
         progress=None,
-        options=options.dump({**(values.decode(job["options"]) or {}), **limits}),
+        options=options.dump({**options.load(job["options"]), **limits}),
         settings=options.combine(options.settings(job["settings"]), limits),
-        **NO_ERROR,
     )
+    clear_error(tx, job)
     return True
 
 
 @syncs
 def signal(tx: Tx, job_id: int, name: str, payload: str) -> None:
-    job = tx.row(f"SELECT {BRIEF}, waiting_on FROM jobs WHERE id = :id FOR UPDATE", id=job_id)
+    job = tx.first(JobRow, f"SELECT {BRIEF}, waiting_on FROM jobs WHERE id = :id FOR UPDATE", id=job_id)
     if job is None:
         raise JobNotFound(f"there is no job {job_id}")
     if job["state"] in states.TERMINAL:
@@ -96,5 +99,5 @@ def pause(tx: Tx, queue: str) -> None:
 
 @syncs
 def resume(tx: Tx, queue: str) -> None:
-    tx.rows("DELETE FROM paused WHERE queue = :queue", queue=queue)
-    tx.hint(ops.WORK)
+    tx.execute("DELETE FROM paused WHERE queue = :queue", queue=queue)
+    tx.hint(hints.WORK)

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from runner.model import options, outcomes, states, values
-from runner.store import ops
+from runner.model.outcomes import Done, Failed, Outcome, Parked, Released
+from runner.model.rows import JobRow, Lease
+from runner.model.units import epoch_ms
+from runner.store import hints
 from runner.store.transitions import checkpoints
-from runner.store.tx import BRIEF, Row, Tx
+from runner.store.tx import BRIEF, Read, Tx
 
 LEASED = f"{BRIEF}, claimed_by, runs, attempts, settings"
-LOCK = f"SELECT {LEASED} FROM jobs WHERE id = :id FOR UPDATE"
-_UNLEASED = {"claimed_by": None, "claimed_until": None, "doomed": None}
-NO_ERROR = {"error": None, "reason": None, "error_site": None}
+_LOCK = f"SELECT {LEASED} FROM jobs WHERE id = :id FOR UPDATE"
 _HISTORY = """
     INSERT INTO attempts
         (job, number, outcome, error, host, pid, started_at, finished_at, cpu_ms, peak_memory)
@@ -21,99 +22,137 @@ _HISTORY = """
 
 
 class Finished(NamedTuple):
-    lease: ops.Lease
+    """A run that has ended, as its worker saw it."""
+
+    lease: Lease
     parent_id: int | None
-    outcome: outcomes.Outcome
+    outcome: Outcome
     cpu_ms: int | None
     peak_memory: int | None
     pid: int | None = None  # a claim may be made before its process has one
 
 
-def to_lock(runs: list[Finished]) -> list[Row]:
+class Settled(NamedTuple):
+    """A run that has ended, as the store has it."""
+
+    job: JobRow
+    outcome: str  # as the job's history names it
+
+    @property
+    def failed_for_good(self) -> bool:
+        return self.outcome == outcomes.FAILED and self.job["state"] in states.TERMINAL
+
+
+def locks_for(runs: list[Finished]) -> Read:
     # Parents too, and in order of id, so that two workers cannot deadlock over a join.
-    ids = {run.lease[0] for run in runs} | {run.parent_id for run in runs if run.parent_id}
-    return [{"id": each} for each in sorted(ids)]
+    ids = {run.lease.job_id for run in runs} | {run.parent_id for run in runs if run.parent_id}
+    return Read(_LOCK, [{"id": each} for each in sorted(ids)])
 
 
-def settle(tx: Tx, runs: list[Finished]) -> list[Row | None]:
-    """Returns each job's new row, with the run's `outcome`; or None where the lease was lost."""
-    jobs = {job["id"]: job for job in tx.each(LOCK, to_lock(runs))}
-    settled: list[Row | None] = []
+def settle(tx: Tx, runs: list[Finished]) -> list[Settled | None]:
+    """Gives None for a run whose lease was lost."""
+    jobs = {job["id"]: job for job in tx.read(JobRow, locks_for(runs))}
+    settled: list[Settled | None] = []
     for run in runs:
-        job = jobs.get(run.lease[0])
+        job = jobs.get(run.lease.job_id)
         if job and (job["id"], job["claimed_by"], job["runs"]) == run.lease:
             tx.change(job, pid=run.pid)
-            end_run(tx, job, run.outcome, run.cpu_ms, run.peak_memory)
-            settled.append(job)
+            settled.append(end_run(tx, job, run.outcome, run.cpu_ms, run.peak_memory))
         else:
             settled.append(None)
     return settled
 
 
 def end_run(
-    tx: Tx, job: Row, outcome: outcomes.Outcome, cpu_ms: int | None = None, peak_memory: int | None = None
-) -> None:
+    tx: Tx, job: JobRow, outcome: Outcome, cpu_ms: int | None = None, peak_memory: int | None = None
+) -> Settled:
     """`job` is a locked row with the `LEASED` columns."""
-    kind = job["outcome"] = outcome[0] if job["state"] == states.RUNNING else outcomes.CANCELLED
-    if kind == outcomes.DONE:
-        tx.change(
-            job,
-            state=states.DONE,
-            result=tx.spill(job["id"], "result", outcome[1]),
-            finished_at=tx.now,
-            cpu_ms=cpu_ms,
-            peak_memory=peak_memory,
-            **_UNLEASED,
-            **NO_ERROR,
-        )
-        return
-    fields: Row = {}
-    if kind == outcomes.FAILED:
-        fields = _fail(tx, job, *outcome[1:])
-    elif kind == outcomes.PARKED:
-        fields = _park(tx, job, *outcome[1:])
-    elif kind == outcomes.RELEASED:
-        fields = {"state": states.READY, "attempts": job["attempts"] - 1}
-    else:
-        tx.hint(ops.WORK)  # its retry, or its key's next holder, can now be claimed
-    # After a crash or a park, the job goes on as if nothing had happened.
-    has_failed = outcome[0] == outcomes.FAILED and outcome[3] != outcomes.AT_ONCE
-    if has_failed or kind == outcomes.CANCELLED or outcome == outcomes.released(had_raised=True):
+    is_cancelled = job["state"] != states.RUNNING
+    if isinstance(outcome, Done) and not is_cancelled:
+        _succeed(tx, job, outcome, cpu_ms, peak_memory)
+        return Settled(job, outcomes.DONE)
+    name = outcomes.CANCELLED if is_cancelled else outcomes.NAMES[type(outcome)]
+    error = _error_text(outcome) if isinstance(outcome, Failed) and not is_cancelled else None
+    if is_cancelled or _has_raised(outcome):
         checkpoints.forget_errors(tx, job["id"])
-    usage = {"cpu_ms": cpu_ms, "peak_memory": peak_memory}
-    tx.rows(_HISTORY, id=job["id"], outcome=kind, error=fields.get("error"), now=tx.now, **usage)
-    tx.change(job, **fields, **_UNLEASED)
-
-
-def _fail(tx: Tx, job: Row, error: dict[str, str], site: str, fate: str, delay: Any) -> Row:
-    fields = {
-        "error": values.encode(error),
-        "reason": error["reason"],
-        "error_site": values.encode([error["type"], site]),
-    }
-    policy = options.settings(job["settings"])
-    if fate in states.TERMINAL or job["attempts"] >= policy["max_attempts"]:
-        return {**fields, "state": fate if fate in states.TERMINAL else states.DEAD, "finished_at": tx.now}
-    if fate == outcomes.AT_ONCE:
-        return {**fields, "state": states.READY}  # it keeps its place in the order
-    ms, absolute = delay or (options.backoff_ms(policy, job["attempts"]), False)
-    at = max(ms if absolute else tx.now + ms, tx.now)
-    if at == tx.now:
-        return {**fields, "state": states.READY, "run_at": at}
-    return {**fields, "state": states.RETRYING, "run_at": at, "wake_at": at}
-
-
-def _park(tx: Tx, job: Row, kind: str, name: str, deadline: int | None) -> Row:
-    # The row is locked, as it is by `signal` and by a child's end, so neither can slip by.
-    fields = {"waiting_on": f"{kind}:{name}", "folders": None, **NO_ERROR}
-    if kind == "map":
-        state = states.JOINING if tx.has_active_children(job["id"]) else states.READY
-    elif kind == "signal" and tx.rows(
-        "SELECT id FROM signals WHERE job = :job AND name = :name LIMIT 1", job=job["id"], name=name
-    ):
-        state = states.READY
-    elif deadline is None:
-        state = states.LISTENING
+    tx.execute(
+        _HISTORY, id=job["id"], outcome=name, error=error, now=tx.now, cpu_ms=cpu_ms, peak_memory=peak_memory
+    )
+    if is_cancelled:
+        tx.hint(hints.WORK)  # its retry, or its key's next holder, can now be claimed
+    elif isinstance(outcome, Failed):
+        _fail(tx, job, outcome, error)
+    elif isinstance(outcome, Parked):
+        _park(tx, job, outcome)
     else:
-        return {**fields, "state": states.SLEEPING, "wake_at": deadline, "run_at": deadline}
-    return {**fields, "state": state, "run_at": tx.now}
+        tx.change(job, state=states.READY, attempts=job["attempts"] - 1)
+    tx.change(job, claimed_by=None, claimed_until=None, doomed=None)
+    return Settled(job, name)
+
+
+def clear_error(tx: Tx, job: JobRow) -> None:
+    tx.change(job, error=None, reason=None, error_site=None)
+
+
+def _has_raised(outcome: Outcome) -> bool:
+    """After a crash or a park, by contrast, the job goes on as if nothing had happened."""
+    if isinstance(outcome, Failed):
+        return outcome.retry_mode != outcomes.AT_ONCE
+    return isinstance(outcome, Released) and outcome.had_raised
+
+
+def _succeed(tx: Tx, job: JobRow, done: Done, cpu_ms: int | None, peak_memory: int | None) -> None:
+    tx.change(
+        job,
+        state=states.DONE,
+        result=tx.spill(job["id"], "result", done.result),
+        finished_at=tx.now,
+        cpu_ms=cpu_ms,
+        peak_memory=peak_memory,
+        claimed_by=None,
+        claimed_until=None,
+        doomed=None,
+        error=None,
+        reason=None,
+        error_site=None,
+    )
+
+
+def _error_text(failure: Failed) -> str:
+    return values.encode(
+        {"message": failure.message, "stack": failure.stack, "type": failure.type, "reason": failure.reason}
+    )
+
+
+def _fail(tx: Tx, job: JobRow, failure: Failed, error: str | None) -> None:
+    tx.change(job, error=error, reason=failure.reason, error_site=values.encode([failure.type, failure.site]))
+    policy = options.settings(job["settings"])
+    if failure.retry_mode == outcomes.END_AS_ERROR:
+        tx.change(job, state=states.ERROR, finished_at=tx.now)
+    elif failure.retry_mode == outcomes.END_AS_DEAD or job["attempts"] >= policy["max_attempts"]:
+        tx.change(job, state=states.DEAD, finished_at=tx.now)
+    elif failure.retry_mode == outcomes.AT_ONCE:
+        tx.change(job, state=states.READY)  # it keeps its place in the order
+    else:
+        delay = failure.delay
+        at = epoch_ms(delay, tx.now) if delay else tx.now + options.backoff_ms(policy, job["attempts"])
+        if at <= tx.now:
+            tx.change(job, state=states.READY, run_at=tx.now)
+        else:
+            tx.change(job, state=states.RETRYING, run_at=at, wake_at=at)
+
+
+def _park(tx: Tx, job: JobRow, parked: Parked) -> None:
+    # The row is locked, as it is by `signal` and by a child's end, so neither can slip by.
+    signalled = "SELECT id FROM signals WHERE job = :job AND name = :name LIMIT 1"
+    if parked.kind == "map":
+        state = states.JOINING if tx.has_active_children(job["id"]) else states.READY
+        tx.change(job, state=state, run_at=tx.now)
+    elif parked.kind == "signal" and tx.exists(signalled, job=job["id"], name=parked.name):
+        tx.change(job, state=states.READY, run_at=tx.now)
+    elif parked.deadline is None:
+        tx.change(job, state=states.LISTENING, run_at=tx.now)
+    else:
+        tx.change(job, state=states.SLEEPING, run_at=parked.deadline, wake_at=parked.deadline)
+    tx.change(job, waiting_on=f"{parked.kind}:{parked.name}", folders=None)
+    clear_error(tx, job)

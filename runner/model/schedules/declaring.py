@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from runner.model import options, units, values
+from runner.model.records import Retry
+from runner.model.rows import NewSchedule, ScheduleRow
 from runner.model.schedules import cron as grammar
 from runner.model.schedules.calendar import EVERY, Cadence, zone
 
 
 @dataclass(frozen=True)
 class Cron:
-    """One rule for `@task(cron=[...])`. The options are those of `Jobs.schedule`."""
+    """One schedule for `@task(cron=[...])`. The options are those of `Jobs.schedule`."""
 
     expression: str
     _: KW_ONLY
@@ -23,14 +25,15 @@ class Cron:
     queue: str = "default"
     overlap: str = "skip"
     catchup: str = "skip"
-    retry: options.Retry | None = None
+    retry: Retry | None = None
     max_attempts: int | None = None
     priority: int = 0
     timeout_ms: units.Milliseconds | None = None
+    memory: units.Size | None = None
     enabled: bool = True
 
     def __post_init__(self) -> None:
-        _stored(self, "task")
+        _declared(self, "task")
 
 
 @dataclass
@@ -47,6 +50,7 @@ class ScheduleRecord:
     retry: dict[str, Any] | None
     priority: int
     timeout_ms: int | None
+    memory: int | None
     next_run_at: int | None
     last_run_at: int | None
     last_job_id: str | None
@@ -61,10 +65,9 @@ class ScheduleRecord:
         return times[:count]
 
 
-def rule(
-    name: str, task: str, input: Any, *, cron: str | None, every: Any, timezone: str, queue: str, **rest: Any
-) -> dict[str, Any]:
-    """A checked row for the schedules table."""
+def new_schedule(name: str, task: str, given: Mapping[str, Any]) -> NewSchedule:
+    """`given` has the other arguments of `Jobs.schedule`."""
+    cron, every, timezone = given["cron"], given["every"], given["timezone"]
     if (cron is None) == (every is None):
         raise ValueError(
             f"a schedule needs exactly one of cron and every, and has {'both' if cron else 'neither'}"
@@ -81,41 +84,50 @@ def rule(
     return {
         "name": units.name(name, "schedule name"),
         "task": task,
-        "input": values.encode(input, "input"),
-        "queue": units.name(queue, "queue name"),
+        "input": values.encode(given["input"], "input"),
+        "queue": options.checked(given, "queue"),
         "spec": spec,
         "timezone": timezone,
-        "enabled": int(bool(rest["enabled"])),
-        "overlap": units.choice(rest["overlap"], "overlap", ("skip", "allow")),
-        "catchup": units.choice(rest["catchup"], "catchup", ("skip", "one")),
-        "priority": units.count(rest["priority"], "priority", -units.MAX_COUNT),
-        "options": options.dump(options.layer(rest["retry"], rest["max_attempts"], rest["timeout_ms"])),
+        "enabled": int(bool(given["enabled"])),
+        "overlap": units.choice(given["overlap"], "overlap", ("skip", "allow")),
+        "catchup": units.choice(given["catchup"], "catchup", ("skip", "one")),
+        "priority": options.checked(given, "priority"),
+        "options": options.dump(options.layer(given)),
         "declared_by": None,
     }
 
 
-def declared_on(task: str, given: str | Cron | Sequence[str | Cron]) -> list[dict[str, Any]]:
+def declared_on(task: str, given: str | Cron | Sequence[str | Cron]) -> list[NewSchedule]:
     listed = given if isinstance(given, list | tuple) else [given]
-    return [_stored(each if isinstance(each, Cron) else Cron(each), task) for each in listed]  # type: ignore[arg-type]
+    return [_declared(each if isinstance(each, Cron) else Cron(each), task) for each in listed]  # type: ignore[arg-type]
 
 
-def _stored(declared: Cron, task: str) -> dict[str, Any]:
-    settings = {key: value for key, value in vars(declared).items() if key != "expression"}
-    row = rule(task, task, cron=declared.expression, every=None, **settings)
-    # Named by what it does, so that reordering a task's rules loses no run.
+def _declared(cron: Cron, task: str) -> NewSchedule:
+    row = new_schedule(task, task, {**vars(cron), "cron": cron.expression, "every": None})
+    # Named by what it does, so that reordering a task's schedules loses no run.
     identity = repr([task, row["spec"], row["timezone"], row["queue"], values.canonical(row["input"])])
     return {**row, "name": f"{task[:240]}@{zlib.crc32(identity.encode()):08x}", "declared_by": task}
 
 
-def schedule_record(row: dict[str, Any]) -> ScheduleRecord:
-    given = values.decode(row["options"]) or {}
-    same = ("task", "queue", "spec", "timezone", "overlap", "catchup", "priority")
+def schedule_record(row: ScheduleRow) -> ScheduleRecord:
+    given = options.load(row["options"])
+    limits: dict[str, Any] = {name: given.get(name) for name in options.LIMITS}
     return ScheduleRecord(
         id=row["name"],
+        task=row["task"],
         input=values.decode(row["input"]),
+        queue=row["queue"],
+        spec=row["spec"],
+        timezone=row["timezone"],
         enabled=bool(row["enabled"]),
+        overlap=row["overlap"],
+        catchup=row["catchup"],
         retry={field: given[field] for field in options.POLICY if field in given} or None,
-        timeout_ms=given.get("timeout_ms"),
-        last_job_id=row["last_job_id"] and str(row["last_job_id"]),
-        **{key: row[key] for key in (*same, "next_run_at", "last_run_at", "created_at", "updated_at")},
+        priority=row["priority"],
+        next_run_at=row["next_run_at"],
+        last_run_at=row["last_run_at"],
+        last_job_id=None if row["last_job_id"] is None else str(row["last_job_id"]),
+        created_at=row["created_at"],
+        updated_at=row["updated_at"],
+        **limits,
     )

@@ -1,7 +1,9 @@
 """What a process started by a supervisor knows about it."""
 
+from typing import Any
+
 # The supervisor's socket, the identity of its store, and whether this process is in a pool.
 SOCKET, STORE, IN_POOL = "RUNNER_SUPERVISOR", "RUNNER_SUPERVISOR_STORE", "RUNNER_IN_POOL"
 
-# The lease of the job that this process is running. It fences every request to the supervisor.
-lease: tuple[int, str, int] | None = None
+# The lease of the job that this process is running, as a bare tuple. It fences every request.
+lease: tuple[Any, ...] | None = None

@@ -1,0 +1,90 @@
+"""The state of one attempt. Its `ctx`, its journal and `run_attempt` all go through this."""
+
+from __future__ import annotations
+
+import os
+import time
+from contextlib import AbstractContextManager
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NoReturn, Protocol
+
+from runner.execution import atomic
+from runner.model import units, values
+from runner.model.errors import StopAttempt, StoreUnavailable
+from runner.model.records import JobRecord, job_record
+from runner.store.transitions import checkpoints
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    from runner.model.catalog import Catalog
+    from runner.model.outcomes import Outcome
+    from runner.model.rows import JobRow
+    from runner.model.tasks import AnyTask
+    from runner.store.ops import Store
+
+# Progress reports that may be sent in a burst, and in each second after it.
+_PROGRESS_RATE = 20
+
+
+class Runtime(Protocol):
+    """What an attempt needs from wherever it runs."""
+
+    store: Store  # fenced by the attempt's lease
+    catalog: Catalog
+    data: Any
+    shares_loop: bool  # with its caller, who must not be blocked
+
+    def open_client(self) -> Any:
+        """Makes `ctx.jobs`."""
+
+    def is_cancelled(self) -> bool: ...
+    def report_progress(self, text: str) -> None: ...
+
+
+class AttemptState:
+    def __init__(self, task: AnyTask, row: JobRow, runtime: Runtime) -> None:
+        self.task, self.row, self.runtime = task, row, runtime
+        self.forced_outcome: Outcome | None = None  # stands whatever the handler does next
+        self._unsent: tuple[float, float | None] | None = None
+        self._allowance, self._sent_at = float(_PROGRESS_RATE), 0.0
+        self._draft_mark = f"runner-{row['id']}-{row['created_at']:x}"
+        self._folders: list[str] = values.decode(row["folders"]) or []
+        for folder in self._folders:
+            atomic.remove_leftovers(folder, self._draft_mark)
+
+    @cached_property
+    def job(self) -> JobRecord:
+        return job_record(self.row)
+
+    def stop(self, outcome: Outcome) -> NoReturn:
+        """Unwinds the handler. The first outcome that is given stands, even if the handler catches this."""
+        self.forced_outcome = self.forced_outcome or outcome
+        raise StopAttempt
+
+    def set_progress(self, done: float, total: float | None) -> None:
+        self._unsent = (done, total)
+        now = time.monotonic()
+        allowance = self._allowance + (now - self._sent_at) * _PROGRESS_RATE
+        if allowance >= 1:
+            self._allowance, self._sent_at = min(allowance, _PROGRESS_RATE) - 1, now
+            self.send_progress()
+
+    def send_progress(self) -> None:
+        if self._unsent:
+            (done, total), self._unsent = self._unsent, None
+            if not (hasattr(done, "__float__") and (total is None or hasattr(total, "__float__"))):
+                raise ValueError(f"progress takes numbers, not {units.shown((done, total))}")
+            self.runtime.report_progress(values.encode({"done": done, "total": total}, "progress"))
+
+    def atomic_path(self, target: str) -> AbstractContextManager[Path]:
+        """Notes the folder in the store, so that the next attempt can remove what a killed one left."""
+        if (folder := os.path.dirname(target)) not in self._folders:
+            self._folders.append(folder)
+            try:
+                self.runtime.store.run(
+                    checkpoints.note, self.row["id"], {"folders": values.encode(self._folders)}
+                )
+            except StoreUnavailable:
+                pass  # an outage must not fail the job for the sake of tidiness
+        return atomic.replace(target, self._draft_mark)

@@ -1,0 +1,190 @@
+"""The store's rows. They are plain dicts, so they can be sent to another process as they are.
+
+Times are epoch milliseconds. Users' values are in the text form of `values.encode`.
+"""
+
+from typing import NamedTuple, NotRequired, TypedDict
+
+from runner.model.units import Moment
+
+
+class Lease(NamedTuple):
+    """The right to finish one run of a job, and to write for it."""
+
+    job_id: int
+    worker: str
+    run: int
+
+
+class JobRow(TypedDict, total=False):
+    """A query selects only the columns that it needs. `store/schema.py` explains them."""
+
+    id: int
+    queue: str
+    task: str
+    state: str
+    batch: str | None
+    schedule_id: str | None
+    parent_id: int | None
+    priority: int
+    run_at: int
+    wake_at: int | None
+    attempts: int
+    runs: int
+    claimed_by: str | None
+    claimed_until: int | None
+    doomed: int | None
+    options: str | None
+    settings: str | None
+    dedupe_key: str | None
+    key_digest: str | None
+    durable: int | None
+    waiting_on: str | None
+    scheduled_for: int | None
+    progress: str | None
+    folders: str | None
+    host: str | None
+    pid: int | None
+    started_at: int
+    cpu_ms: int | None
+    peak_memory: int | None
+    created_at: int
+    updated_at: int
+    finished_at: int | None
+    reason: str | None
+    error_site: str | None
+    error: str | None
+    input: str
+    result: str | None
+
+
+class NewJob(JobRow, total=False):
+    """The columns that a caller chose."""
+
+    delay: Moment
+
+
+def lease_of(job: JobRow) -> Lease:
+    return Lease(job["id"], job["claimed_by"] or "", job["runs"])
+
+
+class JobFilter(TypedDict, total=False):
+    """Which jobs a query means."""
+
+    queue: str
+    task: str
+    batch: str
+    schedule_id: str
+    parent_id: int
+    reason: str
+    states: list[str]
+
+
+class Lane(TypedDict):
+    """The jobs that share a queue, a task and, where it is given, a batch ('' for none)."""
+
+    queue: str
+    task: str
+    batch: NotRequired[str]
+    n: int
+
+
+class Tally(TypedDict):
+    """How many jobs of a lane are in a state."""
+
+    state: str
+    queue: str
+    task: str
+    batch: str
+    n: int
+    oldest: NotRequired[int | None]  # the least run_at, for jobs that are due
+
+
+class Call(TypedDict):
+    """One call of a durable handler."""
+
+    job: int
+    name: str
+    occurrence: int
+    kind: str
+    position: int
+
+
+class StepRow(Call):
+    deadline: int | None
+    created_at: int
+    finished_at: int | None
+    value: str | None
+
+
+class AttemptRow(TypedDict):
+    number: int
+    outcome: str
+    error: str | None
+    host: str | None
+    pid: int | None
+    started_at: int
+    finished_at: int | None
+    cpu_ms: int | None
+    peak_memory: int | None
+
+
+class LogChunk(TypedDict):
+    start: int  # its offset in the run's output
+    data: bytes
+
+
+class BatchRow(TypedDict):
+    name: str
+    task: str
+    last_id: int
+    created_at: int
+
+
+class NewSchedule(TypedDict):
+    name: str
+    task: str
+    input: str
+    queue: str
+    spec: str
+    timezone: str
+    enabled: int
+    overlap: str
+    catchup: str
+    priority: int
+    options: str | None
+    declared_by: str | None
+
+
+class ScheduleRow(NewSchedule):
+    next_run_at: int | None
+    reckoned_at: int
+    last_run_at: int | None
+    last_job_id: int | None
+    created_at: int
+    updated_at: int
+
+
+class WorkerRow(TypedDict):
+    name: str
+    host: str
+    pid: int
+    offers: str  # a list of `claim_filter.Offer`
+    started_at: int
+    seen_at: int
+    expires_at: int
+
+
+class ActivityRow(TypedDict):
+    """Sums over runs that ended. A query may leave out, or group by, the first six columns."""
+
+    minute: int
+    queue: str
+    task: str
+    batch: str
+    outcome: str
+    bucket: int
+    n: int
+    run_ms: int
+    cpu_ms: int
+    peak_memory: int

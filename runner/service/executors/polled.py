@@ -1,0 +1,113 @@
+"""Running jobs one at a time in the thread that calls `poll`, for a handle with no service."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections import deque
+
+from runner.execution.attempt import ErrorHook
+from runner.model import outcomes
+from runner.model.claim_filter import ClaimFilter
+from runner.model.tasks import AnyTask
+from runner.service.executors.inline_attempt import InlineAttempt, InlineSetup
+from runner.service.runs import Executor, Run
+from runner.service.turn import take_turn
+from runner.service.worker import Worker
+
+
+class _Polled(Executor):
+    """Only collects what is claimed. It has no thread and no process to manage."""
+
+    size = 1
+    is_drained = False
+
+    def __init__(
+        self,
+        setup: InlineSetup,
+        tasks: dict[str, AnyTask],
+        queues: list[str] | None,
+        claimed: deque[InlineAttempt],
+    ) -> None:
+        super().__init__(setup.catalog.defaults)
+        self._setup, self.tasks, self._claimed = setup, tasks, claimed
+        descriptions = {name: task.describe() for name, task in tasks.items()}
+        self.set_tasks(descriptions, ClaimFilter(set(tasks), queues))
+
+    def capacity(self) -> int:
+        return 1
+
+    def next_pids(self, count: int) -> list[int]:
+        return [os.getpid()]
+
+    def start(self, run: Run) -> None:
+        self._claimed.append(InlineAttempt(self._setup, self.tasks[run.job["task"]], run))
+
+    def kill(self, run: Run) -> None: ...
+    def step(self, now: float) -> None: ...
+    def close(self) -> None: ...
+    def release(self, cause: str) -> None: ...
+
+
+class Poller:
+    def __init__(self, worker: Worker) -> None:
+        self.worker, self._lock = worker, threading.RLock()
+        self._executors: list[_Polled] = []
+        self._claimed: deque[InlineAttempt] = deque()
+
+    def add(self, setup: InlineSetup, tasks: dict[str, AnyTask], queues: list[str] | None) -> None:
+        # One executor for the same queues, so that `poll` keeps to the order among all its tasks.
+        for old in [each for each in self._executors if each.claim_filter.queues == queues]:
+            tasks = {**old.tasks, **tasks}
+            self._executors.remove(old)
+        self._executors.append(_Polled(setup, tasks, queues, self._claimed))
+        self.worker.executors = [*self._executors]
+
+    def poll(self, on_error: ErrorHook | None) -> int:
+        with self._lock:
+            worker, count = self.worker, 0
+            worker.release_unanswered_claims()
+            worker.sweep(lambda _: True)
+            try:
+                while True:
+                    if not self._claimed:
+                        self._claim()
+                    if not self._claimed:
+                        return count
+                    self._perform(self._claimed.popleft(), on_error)
+                    count += 1
+            finally:
+                while self._claimed:  # it was interrupted
+                    worker.end(self._claimed.popleft().run, outcomes.Released())
+                take_turn(worker, claim=False)
+                worker.report()
+
+    def wait(self) -> None:
+        """Returns once no other thread is in `poll`."""
+        with self._lock:
+            pass
+
+    def start_afresh(self) -> None:
+        """In a forked child."""
+        self._lock = threading.RLock()
+        self._claimed.clear()
+        self.worker.start_afresh()
+
+    def _claim(self) -> None:
+        if self.worker.ended:
+            take_turn(self.worker, claim=False)
+        while self.worker.wake_due_jobs() == 0:
+            pass
+        take_turn(self.worker, claim=True)
+
+    def _perform(self, attempt: InlineAttempt, on_error: ErrorHook | None) -> None:
+        def on_handler_error(error: BaseException) -> None:
+            if isinstance(error, KeyboardInterrupt):
+                raise error
+            if on_error:
+                on_error(error)
+
+        try:
+            attempt.perform(on_handler_error)
+        finally:
+            self.worker.end(attempt.run, outcomes.Released())  # only if it was interrupted
