@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -112,6 +112,8 @@ class JobRecord:
     created_at: int
     updated_at: int
     finished_at: int | None
+    code: str | None
+    deduplicated: bool = field(compare=False)
 
     if not TYPE_CHECKING:
 
@@ -181,7 +183,7 @@ def job_error(text: str | None) -> JobError | None:
 @functools.lru_cache(1000)
 def _setting_fields(text: str | None) -> dict[str, Any]:
     settings = options.settings(text)
-    policy = RetryPolicy(**{field: settings[field] for field in options.POLICY})
+    policy = RetryPolicy(**{name: settings[name] for name in options.POLICY})
     limits = {name: settings[name] for name in options.LIMITS}
     return {"max_attempts": policy.max_attempts, "backoff": policy, **limits}
 
@@ -204,7 +206,7 @@ def job_record(row: JobRow) -> JobRecord:
         waiting_on=row.get("waiting_on") if status is Status.WAITING else None,
         schedule_id=row.get("schedule_id"),
         scheduled_for=row.get("scheduled_for"),
-        batch=row.get("batch"),
+        batch=None if row.get("parent_id") else row.get("batch"),  # a child is no member of it
         parent_id=None if row.get("parent_id") is None else str(row["parent_id"]),
         progress=decode(row.get("progress")),
         result=decode(row.get("result")),
@@ -212,6 +214,8 @@ def job_record(row: JobRow) -> JobRecord:
         created_at=row["created_at"],
         updated_at=row["updated_at"],
         finished_at=row.get("finished_at"),
+        code=row.get("code"),
+        deduplicated=row.get("deduplicated", False),
         **_setting_fields(row.get("settings")),
     )
     if is_large:

@@ -1,11 +1,12 @@
 """The store's rows. They are plain dicts, so they can be sent to another process as they are.
 
-Times are epoch milliseconds. Users' values are in the text form of `values.encode`.
+Times are epoch milliseconds. Users' values are in the form of `values.pack`.
 """
 
 from typing import NamedTuple, NotRequired, TypedDict
 
 from runner.model.units import Moment
+from runner.model.values import Encoded
 
 
 class Lease(NamedTuple):
@@ -54,8 +55,14 @@ class JobRow(TypedDict, total=False):
     reason: str | None
     error_site: str | None
     error: str | None
-    input: str
-    result: str | None
+    input: Encoded
+    result: Encoded | None
+    nonce: int | None
+    code: str | None
+    kept_for: str | None
+    files: str | None
+    waits: str | None
+    deduplicated: bool  # not a column: `push` sets it on the job that already held the key
 
 
 class NewJob(JobRow, total=False):
@@ -96,6 +103,7 @@ class Tally(TypedDict):
     queue: str
     task: str
     batch: str
+    child: int  # 1 for the children of other jobs
     n: int
     oldest: NotRequired[int | None]  # the least run_at, for jobs that are due
 
@@ -139,6 +147,8 @@ class BatchRow(TypedDict):
     task: str
     last_id: int
     created_at: int
+    format_1_until: int | None
+    pruning: int | None
 
 
 class NewSchedule(TypedDict):

@@ -14,6 +14,9 @@ from typing import Any
 from runner.model.cpython import dump_json, quote_json, scan_json
 from runner.model.errors import InvalidValue
 
+# What the store holds of a value.
+Encoded = str
+
 MAX_BYTES = 64 << 20
 MAX_DEPTH = 200
 _TOO_BIG = "is past the limit of 64 MB of JSON"
@@ -84,6 +87,11 @@ def encode(value: Any, what: str = "value") -> str:
     if len(text) > MAX_BYTES:
         raise InvalidValue(f"{what} {_TOO_BIG}")
     return text
+
+
+def pack(value: Any, what: str = "value") -> Encoded:
+    """The form in which a user's value is stored."""
+    return encode(value, what)
 
 
 def check_value(value: Any, what: str = "value") -> None:

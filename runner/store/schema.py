@@ -14,7 +14,8 @@ class Dialect(NamedTuple):
     compact: str  # after a table whose rows are little more than their key
     then_id: str  # ends an index of jobs with the id, where the database does not do so itself
     error_index: str  # the columns of jobs_errors after the first
-    tuning: str  # statements that end format 1
+    tuning_1: str  # statements that end format 1
+    tuning_2: str
 
 
 SQLITE = Dialect(
@@ -23,7 +24,8 @@ SQLITE = Dialect(
     compact="WITHOUT ROWID",
     then_id="",
     error_index=", error_site, task, batch, queue, state",
-    tuning="",
+    tuning_1="",
+    tuning_2="",
 )
 POSTGRES = Dialect(
     serial_key="BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
@@ -31,7 +33,7 @@ POSTGRES = Dialect(
     compact="",
     then_id=", id",
     error_index="",  # long names would pass the limit on an index entry, and no failure could be stored
-    tuning="""
+    tuning_1="""
         -- Compressing costs more than it saves.
         ALTER TABLE payloads ALTER body SET STORAGE EXTERNAL;
         -- Claims step over dead index entries until a vacuum, which by default waits for a fifth of the rows.
@@ -43,6 +45,7 @@ POSTGRES = Dialect(
         ALTER TABLE jobs ALTER batch SET STATISTICS 0;
         ALTER TABLE jobs ALTER parent_id SET STATISTICS 0;
         ALTER TABLE jobs ALTER schedule_id SET STATISTICS 0""",
+    tuning_2="ALTER TABLE payloads ALTER data SET STORAGE EXTERNAL",
 )
 
 _FORMAT_1 = """
@@ -158,15 +161,69 @@ CREATE TABLE activity (
     n BIGINT NOT NULL, run_ms BIGINT NOT NULL, cpu_ms BIGINT NOT NULL, peak_memory BIGINT NOT NULL,
     PRIMARY KEY (minute, queue, task, batch, outcome, bucket)
 ) {compact};
-{tuning}
+{tuning_1}
 """
 
-MIGRATIONS = [_FORMAT_1]
-TABLES = tuple(
-    statement.split()[2]
-    for migration in MIGRATIONS
-    for statement in migration.splitlines()
-    if statement.startswith("CREATE TABLE ")
+_FORMAT_2 = """
+ALTER TABLE jobs ADD nonce BIGINT;     -- random; with the id, it makes the idempotency key
+ALTER TABLE jobs ADD code TEXT;        -- the fingerprint of the code of the latest run
+ALTER TABLE jobs ADD kept_for TEXT;    -- other code, for which the user has accepted the result
+ALTER TABLE jobs ADD files TEXT;       -- the files that the input named, as the last run left them
+ALTER TABLE jobs ADD waits TEXT;       -- what it is parked on, if that is more than one call
+
+-- A large binary value is in `data`, and its text column is ''.
+ALTER TABLE payloads ADD data {bytes};
+ALTER TABLE steps ADD data {bytes};
+ALTER TABLE signals ADD data {bytes};
+
+ALTER TABLE steps ADD arguments TEXT;  -- a digest; NULL in a step of format 1
+ALTER TABLE steps ADD functions TEXT;  -- a digest that only chooses among equal calls
+ALTER TABLE steps ADD shown TEXT;      -- the call, for messages
+ALTER TABLE steps ADD scope TEXT;      -- the start of its name that says which step it is inside
+ALTER TABLE steps ADD code TEXT;
+ALTER TABLE steps ADD finish_order BIGINT;
+ALTER TABLE steps ADD optional BIGINT; -- a replay may rightly leave it unclaimed
+
+ALTER TABLE batches ADD format_1_until BIGINT;  -- the last job whose input was stored as bare JSON
+ALTER TABLE batches ADD pruning BIGINT;         -- its jobs are being deleted, so it counts as gone
+UPDATE batches SET format_1_until = last_id;
+
+-- While a caller of `map` lives, only its own code runs the batch. '' is any queue, or no owner.
+CREATE TABLE pins (
+    batch TEXT, task TEXT, queue TEXT, executor TEXT,
+    worker TEXT NOT NULL, version TEXT NOT NULL, unnamed BIGINT NOT NULL, expires_at BIGINT NOT NULL
+);
+CREATE INDEX pins_of_batch ON pins (batch);
+
+-- A child now carries the batch of its root, and the tallies count children apart.
+CREATE TABLE moved_tallies AS
+    SELECT state, queue, task, batch, 0 AS child, n FROM tallies
+    UNION ALL
+    SELECT state, queue, task, '', 0, -count(*) FROM jobs WHERE parent_id IS NOT NULL GROUP BY 1, 2, 3;
+WITH RECURSIVE family (id, batch) AS (
+    SELECT c.id, p.batch FROM jobs c, jobs p
+    WHERE c.parent_id IS NOT NULL AND p.id = c.parent_id AND p.batch IS NOT NULL
+    UNION ALL
+    SELECT c.id, f.batch FROM family f, jobs c WHERE c.parent_id = f.id
+) UPDATE jobs SET batch = family.batch FROM family WHERE jobs.id = family.id;
+INSERT INTO moved_tallies
+    SELECT state, queue, task, coalesce(batch, ''), 1, count(*) FROM jobs
+    WHERE parent_id IS NOT NULL GROUP BY 1, 2, 3, 4;
+DROP TABLE tallies;
+CREATE TABLE tallies (
+    state TEXT, queue TEXT, task TEXT, batch TEXT, child BIGINT, shard BIGINT, n BIGINT NOT NULL,
+    PRIMARY KEY (state, queue, task, batch, child, shard)
+) {compact};
+INSERT INTO tallies SELECT state, queue, task, batch, child, 0, sum(n) FROM moved_tallies
+    GROUP BY 1, 2, 3, 4, 5 HAVING sum(n) <> 0;
+DROP TABLE moved_tallies;
+{tuning_2}
+"""
+
+MIGRATIONS = [_FORMAT_1, _FORMAT_2]
+TABLES: tuple[str, ...] = (
+    *("jobs", "payloads", "tallies", "attempts", "logs", "steps", "signals"),
+    *("batches", "pins", "paused", "schedules", "workers", "activity"),
 )
 # The predicate of the index jobs_aside. A query must repeat it to use that index.
 RARE_STATE = "state <> 'ready' AND state <> 'running' AND state <> 'done'"

@@ -34,9 +34,9 @@ BRIEF = "id, queue, task, batch, state, parent_id"
 INLINE = 1500
 
 _TALLY = """
-    INSERT INTO tallies AS t (state, queue, task, batch, shard, n)
-    VALUES (:state, :queue, :task, :batch, OWN_SHARD, :n)
-    ON CONFLICT (state, queue, task, batch, shard) DO UPDATE SET n = t.n + excluded.n"""
+    INSERT INTO tallies AS t (state, queue, task, batch, child, shard, n)
+    VALUES (:state, :queue, :task, :batch, :child, OWN_SHARD, :n)
+    ON CONFLICT (state, queue, task, batch, child, shard) DO UPDATE SET n = t.n + excluded.n"""
 
 
 class Read(NamedTuple):
@@ -72,7 +72,7 @@ class Tx:
         self.changed: list[int] = []
         self._prefetched = prefetched
         self._pending: dict[int, JobRow] = {}
-        self._tallies: dict[tuple[str, str, str, str], int] = {}
+        self._tallies: dict[tuple[str, str, str, str, int], int] = {}
         self._parents: set[int] = set()
 
     def select(self, row_type: type[T], sql: str, /, **params: Any) -> list[T]:
@@ -138,7 +138,7 @@ class Tx:
             self.changed.append(job_id)
 
     def count(self, job: JobRow, state: str, n: int) -> None:
-        key = (state, job["queue"], job["task"], job["batch"] or "")
+        key = (state, job["queue"], job["task"], job["batch"] or "", 1 if job.get("parent_id") else 0)
         self._tallies[key] = self._tallies.get(key, 0) + n
         if n > 0 and state != states.RUNNING and state not in states.TERMINAL:
             self.hint(hints.WORK if state == states.READY else hints.TIMERS)
@@ -177,8 +177,8 @@ class Tx:
             if parent and parent["state"] == states.JOINING and not self.has_active_children(parent_id):
                 self.change(parent, state=states.READY, run_at=self.now)
         counts = [
-            {"state": state, "queue": queue, "task": task, "batch": batch, "n": n}
-            for (state, queue, task, batch), n in self._tallies.items()
+            {"state": state, "queue": queue, "task": task, "batch": batch, "child": child, "n": n}
+            for (state, queue, task, batch, child), n in self._tallies.items()
             if n
         ]
         self._tallies = {}

@@ -28,12 +28,14 @@ def fold_tallies(tx: Tx) -> bool:
     """
     sql = """SELECT * FROM tallies t WHERE n = 0 OR EXISTS (
                  SELECT 1 FROM tallies o WHERE o.state = t.state AND o.queue = t.queue AND o.task = t.task
-                 AND o.batch = t.batch AND o.shard <> t.shard)
+                 AND o.batch = t.batch AND o.child = t.child AND o.shard <> t.shard)
              LIMIT :n FOR UPDATE SKIP LOCKED"""
-    which = "state = :state AND shard = :shard AND queue = :queue AND task = :task AND batch = :batch"
-    counts: dict[tuple[str, ...], list[_Shard]] = {}
+    which = " AND ".join(f"{key} = :{key}" for key in ("state", "queue", "task", "batch", "child", "shard"))
+    counts: dict[tuple[object, ...], list[_Shard]] = {}
     for row in (found := tx.select(_Shard, sql, n=_FOLD)):
-        counts.setdefault((row["state"], row["queue"], row["task"], row["batch"]), []).append(row)
+        counts.setdefault((row["state"], row["queue"], row["task"], row["batch"], row["child"]), []).append(
+            row
+        )
     for shards in counts.values():
         if total := sum(row["n"] for row in shards):
             tx.execute(f"UPDATE tallies SET n = :total WHERE {which}", **shards.pop(), total=total)
