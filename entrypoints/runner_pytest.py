@@ -22,8 +22,13 @@ def jobs_clock() -> ManualClock:
 
 @pytest.fixture
 def jobs(tmp_path_factory: pytest.TempPathFactory, jobs_clock: ManualClock) -> Iterator[Jobs]:
-    """A temporary store with no thread. Give it tasks with `process`, and run them with `poll`."""
-    from runner import Jobs
+    """A temporary store with no thread. Give it tasks with `process`, and run them with `poll`.
 
-    with Jobs.open(tmp_path_factory.mktemp("runner") / "jobs.db", service=False, clock=jobs_clock) as handle:
+    It is also the default store, so that a `Jobs.open()` in the code under test cannot reach the real one.
+    """
+    from runner import Jobs
+    from runner.testing import default_store
+
+    path = tmp_path_factory.mktemp("runner") / "jobs.db"
+    with default_store(path, jobs_clock), Jobs.open(path, service=False, clock=jobs_clock) as handle:
         yield handle

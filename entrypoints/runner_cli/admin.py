@@ -59,6 +59,7 @@ def cancel(ids: tuple[str, ...], kill: bool, db: str | None, as_json: bool, **fi
 @click.argument("ids", nargs=-1, metavar="[ID]...")
 @options.filters
 @options.job_options("retry")
+@click.option("--redo", is_flag=True, help="Rerun done jobs too, and start each afresh: no steps, no children.")
 @options.reporting
 def retry(ids: tuple[str, ...], db: str | None, as_json: bool, **filters: Any) -> int:
     """Put dead, error and cancelled jobs back, by id or by filter, with any new limits.
@@ -67,7 +68,7 @@ def retry(ids: tuple[str, ...], db: str | None, as_json: bool, **filters: Any) -
     Example:
       runner retry --batch jan --reason memory --memory 12GB
     """
-    limits = {name: filters.pop(name) for name in options.job_option_names("retry")}
+    limits = {name: filters.pop(name) for name in (*options.job_option_names("retry"), "redo")}
     with options.existing(db) as jobs:
         one, every = lambda id: jobs.retry(id, **limits), lambda: jobs.retry_all(**limits, **filters)
         waiting = not ids and filters["reason"] and jobs.list(**{**filters, "status": "pending"}, limit=1)
@@ -126,21 +127,28 @@ def resume(queue: str, db: str | None) -> None:
 
 
 @click.command()
-@click.option("--older-than", required=True, type=options.DURATION)
+@click.option("--older-than", type=options.DURATION)
+@click.option("--batch", metavar="NAME", help="Delete only this batch.")
 @options.reporting
-def prune(older_than: str, db: str | None, as_json: bool) -> None:
-    """Delete finished jobs, sparing unfinished batches and the children of active jobs.
+def prune(older_than: str | None, batch: str | None, db: str | None, as_json: bool) -> int:
+    """Delete finished jobs, but not the children of active jobs. A batch goes whole or not at all.
 
     \b
     Example:
       runner prune --older-than 7d
     """
+    if older_than is None and batch is None:
+        raise click.UsageError("give --older-than, --batch or both")
     with options.existing(db) as jobs:
-        count = jobs.prune(older_than)
+        has_jobs = batch is not None and jobs.batch(batch).stats().total > 0
+        count = jobs.prune(older_than, batch=batch)
     if as_json:
         text.emit({"pruned": count})
     else:
         text.out(f"pruned {text.plural(count, 'job')}")
+    if has_jobs and not count:
+        text.say(f"batch {batch} was kept whole: some of its jobs are unfinished, or finished too lately")
+    return int(has_jobs and not count)
 
 
 @click.command()

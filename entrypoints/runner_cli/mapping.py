@@ -25,13 +25,18 @@ from runner_cli.serving import Service
     "--from", "source", type=click.Path(exists=True, dir_okay=False, allow_dash=True), help="Read items here."
 )
 @click.option(
-    "--format", type=click.Choice(["lines", "jsonl", "csv"]), help="[default: by extension, else lines]"
+    "--format", type=click.Choice(items.FORMATS), help="[default: by extension, else lines]"
 )
 @click.option("-0", "--null", is_flag=True, help="Items end in NUL, as from find -print0.")
 @click.option(
     "--delimiter", metavar="CHAR", help="For CSV.  [default: whichever of , ; tab | the header has]"
 )
 @click.option("--batch", metavar="NAME", help="Name the batch. The same command then resumes it.")
+@click.option(
+    "--stale",
+    type=click.Choice(["keep", "redo"]),
+    help="For results whose code or input files have since changed.  [default: stop and say so]",
+)
 @click.option(
     "--entry", "entries", multiple=True, help="Also run the batch with this entry, and print its results."
 )
@@ -50,6 +55,7 @@ def map_(
     null: bool,
     delimiter: str | None,
     batch: str | None,
+    stale: str | None,
     entries: tuple[str, ...],
     lease: str,
     grace: str,
@@ -70,7 +76,7 @@ def map_(
     inputs = _inputs(given, source, format, null, delimiter)
     if not entries:
         with runner.Jobs.open(db, service=False) as jobs:
-            made = jobs.map(task, inputs, batch=batch, **chosen)
+            made = jobs.map(task, inputs, batch=batch, stale=stale, **chosen)
             stats = made.stats()
         text.say(_summary(made, stats, chosen))
         if as_json:
@@ -78,27 +84,24 @@ def map_(
         else:
             text.out(made.name)
         return 0
-    name = f"{task[:200]}-{os.urandom(5).hex()}" if batch is None else batch
-    with runner.Jobs.open(db, service=False) as jobs:
-        with (
-            logging_to_stderr(logging.WARNING),
-            Service(db, lease, grace, scheduler=False) as service,
-        ):
-            pool = service.workers(entries, batch=name, **pooling)
+    with Service(db, lease, grace, scheduler=False) as service:
+        with logging_to_stderr(logging.WARNING):
+            pool = service.workers(entries, for_map=True, **pooling)
             if pool is None:
                 return 1
             if task not in pool.tasks:
                 raise click.UsageError(f"the entry has no task {task!r}; it has: {', '.join(pool.tasks)}")
-            made = jobs.map(task, service.until_stopped(inputs), batch=name, **chosen)
+            made = service.jobs.map(task, service.until_stopped(inputs), batch=batch, stale=stale, **chosen)
             text.say(_summary(made, made.stats(), chosen))
             _run(service, pool, made)
+        service.release_signals()
         if service.stopping or (pool.halted and made.stats().active):
             why = (
                 "stopped"
                 if service.stopping
                 else f"halted after {text.plural(pooling['halt_after'], 'failure')}"
             )
-            option = "" if batch else f" with --batch {shlex.quote(name)}"
+            option = "" if batch else f" with --batch {shlex.quote(made.name)}"
             text.say(f"{why}; the same command{option} resumes it")
         return 1 if service.stopping else text.results(made, as_json=as_json)
 
@@ -155,8 +158,7 @@ def _run(service: Service, pool: runner.Pool, batch: runner.Batch) -> None:
 
         while active() and not pool.halted and service.pause():
             pass
-        if pool.halted:
-            pool.stop()  # its running jobs get as long as they need
-        service.jobs.stop()
+        if pool.halted or service.stopping:
+            pool.stop()  # its running jobs get as long as they need, or else the grace period
         explained = True
         active()

@@ -24,6 +24,8 @@ def push(task: str, input: str | None, wait: bool, db: str | None, as_json: bool
     value = options.json_argument(input)
     with runner.Jobs.open(db, service=False) as jobs:
         job = jobs.push(task, value, **chosen)
+        if job.deduplicated:
+            text.say(f"job {job.id} already holds that key, so nothing was pushed")
         if wait:
             text.say(f"waiting for job {job.id}")
             return text.outcome(jobs.wait(job.id), as_json)

@@ -38,6 +38,9 @@ class Service:
 
     def __exit__(self, *_: object) -> None:
         self.jobs.stop()
+        self.release_signals()
+
+    def release_signals(self) -> None:
         if not self.stopping:
             signal.signal(signal.SIGINT, signal.default_int_handler)
             signal.signal(signal.SIGTERM, signal.SIG_DFL)

@@ -58,7 +58,7 @@ def _lines(view: runner.Overview) -> list[str]:
         batches = [
             [
                 b.name,
-                b.task,
+                f"{b.task} (and {b.children:,} children)" if b.children else b.task,
                 b.stats.total,
                 b.stats.done,
                 b.stats.failed,
@@ -83,7 +83,11 @@ def _lines(view: runner.Overview) -> list[str]:
         "",
         *(text.table(["worker", "busy", "up", "tasks"], workers) if workers else ["no worker is running"]),
     ]
-    return lines + text.unserved(view)
+    clashes = [
+        runner.printable(f"live workers have the task {task} from {' and '.join(files)}; a push may run either")
+        for task, files in view.name_clashes.items()
+    ]
+    return lines + text.unserved(view) + clashes
 
 
 @click.command()

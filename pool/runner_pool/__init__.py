@@ -6,7 +6,7 @@
           slot      slot.py: forks a child, enforces its limits, cleans up after it
             child   child.py: runs the call
 
-The code to run is named by a *loader*: a module whose `load(arguments)` returns a description
-for the supervisor and a function from a request to a reply. A request of None is a warm-up call,
-which must run none of the user's code.
+The code to run is named by a *loader*: a module whose `load(arguments)` returns two functions.
+The first describes the code, for the supervisor. The second turns a request into a reply. A request
+of None is a warm-up call, which must run none of the user's code.
 """

@@ -52,6 +52,6 @@ def arguments() -> tuple[str, Config, list[int]]:
         return folder, marshal.load(file), fds
 
 
-def load(config: Config) -> tuple[Any, Handler]:
+def load(config: Config) -> tuple[Callable[[], Any], Handler]:
     loader = __import__(config["loader"], fromlist=["load"])
     return loader.load(config["arguments"])  # type: ignore[no-any-return]

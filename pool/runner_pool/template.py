@@ -35,7 +35,8 @@ def start(folder: str, config: boot.Config, fd: int) -> NoReturn:
     signals.unblock()
     try:
         with seeds:
-            description, handler = boot.load(config)
+            describe, handler = boot.load(config)
+        description = describe()
     except BaseException as error:
         supervisor.send(messages.encode(messages.LoadFailed(str(error))))
         _exit()

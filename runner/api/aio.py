@@ -212,10 +212,11 @@ class AsyncJobs:
         inputs: Iterable[Any],
         *,
         batch: str | None = None,
+        stale: str | None = None,
         **options: Unpack[MapOptions],
     ) -> AsyncBatch:
         return AsyncBatch(
-            await asyncio.to_thread(lambda: self.sync.map(task, inputs, batch=batch, **options))
+            await asyncio.to_thread(lambda: self.sync.map(task, inputs, batch=batch, stale=stale, **options))
         )
 
     async def batch(self, name: str) -> AsyncBatch:

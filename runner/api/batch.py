@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Protocol
+from runner.api.ids import Ids
 import itertools
 import os
 from array import array
@@ -15,54 +17,43 @@ from runner.api.waiting import Wait, first_answer
 from runner.model import states, units, values
 from runner.model.errors import BatchNotFound, JobNotFound
 from runner.model.records import JobFailed, JobRecord, QueueStats, job_record, queue_stats
-from runner.model.rows import JobRow, NewJob
+from runner.model.rows import JobFilter, JobRow
 from runner.service.backends.base import Backend
 from runner.store.queries import batches, lookups, tallies
 from runner.store.transitions import pushing
 
-# One transaction's worth: about 15 ms of the write lock.
-_CHUNK, _CHUNK_BYTES = 5000, 4 << 20
+_CHUNK = 5000
 _PAGE = 1000
 
 
-class _Ids:
-    """Ids in order, kept as runs of consecutive numbers."""
+class Origin(Protocol):
+    """The code that the caller of `map` supplied."""
 
-    def __init__(self) -> None:
-        self._edges = array("q")
-
-    def extend(self, ids: Iterable[int]) -> None:
-        edges = self._edges
-        for each in ids:
-            if edges and edges[-1] == each:
-                edges[-1] = each + 1
-            else:
-                edges.extend((each, each + 1))
-
-    def __iter__(self) -> Iterator[int]:
-        edges = iter(self._edges)
-        return itertools.chain.from_iterable(map(range, edges, edges))
+    def pin_again(self) -> None: ...
+    def check(self, jobs: list[JobRow]) -> None:
+        """Raises `Conflict` if other code made one of these results."""
 
 
 class Batch:
     """From `Jobs.map` or `Jobs.batch`.
 
     `results` and `records` of the batch that `map` returns follow that call's inputs, so they line
-    up with them. Everything else is about the whole batch.
+    up with them. Everything else is about the whole batch. Only `cancel` and `retry` reach its jobs' children.
     """
 
     def __init__(
-        self, backend: Backend, name: str, task: str, ids: _Ids | None = None, added: int = 0
+        self, backend: Backend, name: str, task: str, ids: Ids | None = None, origin: Origin | None = None
     ) -> None:
         self._backend, self._store, self._ids = backend, backend.store, ids
         self.name, self.task = name, task
-        self.added = added  # jobs that the call to `map` pushed
+        self._origin, self._members_filter = origin, JobFilter(batch=name, members_only=True)
+        self.added = 0  # jobs that the call to `map` pushed
 
     def __repr__(self) -> str:
         return f"<batch {self.name} of {self.task}>"
 
     def stats(self) -> QueueStats:
-        return queue_stats(self._store.run(tallies.count, {"batch": self.name}))
+        return queue_stats(self._store.run(tallies.count, self._members_filter))
 
     def wait(self, *, timeout_ms: units.Milliseconds | None = None, progress: bool = False) -> QueueStats:
         """Returns once every job is terminal. `progress` shows a bar on stderr."""
@@ -85,9 +76,11 @@ class Batch:
     def cancel(self, *, kill: bool = False) -> int:
         return selection.cancel_all(self._store, {"batch": self.name}, bool(kill))
 
-    def retry(self) -> int:
-        """Retries the jobs that did not succeed, and returns how many."""
-        return selection.retry_all(self._store, {"batch": self.name}, {})
+    def retry(self, *, redo: bool = False) -> int:
+        """Retries the jobs and children that did not succeed, and returns how many. `redo` reruns all."""
+        if self._origin:
+            self._origin.pin_again()
+        return selection.retry_all(self._store, {"batch": self.name}, {}, redo)
 
     def _wait(self, bar: Progress, timeout_ms: units.Milliseconds | None) -> Wait[QueueStats]:
         def look() -> QueueStats | None:
@@ -99,7 +92,7 @@ class Batch:
 
     def _members(self) -> Iterator[int]:
         after, unseen = 0, self.stats().total
-        while ids := self._store.run(lookups.ids_after, {"batch": self.name}, after, _CHUNK):
+        while ids := self._store.run(lookups.ids_after, self._members_filter, after, _CHUNK):
             yield from ids
             after, unseen = ids[-1], unseen - len(ids)
         if unseen > 0:
@@ -118,6 +111,8 @@ class Batch:
             ready: list[Any] = list(
                 itertools.takewhile(lambda row: row and (not wait or row["state"] in states.TERMINAL), rows)
             )
+            if self._origin:
+                self._origin.check(ready)
             yield ready
             ids, window = ids[len(ready) :], 4 * len(ready) + 8  # no long reads of jobs that have not run
 
@@ -162,55 +157,8 @@ class Batch:
 
 def find(backend: Backend, name: str) -> Batch:
     row = backend.store.run(batches.find, name := units.name(name, "batch name"))
-    if row is None:
+    if row is None or row["pruning"]:
         raise BatchNotFound(f"there is no batch {name!r}")
     return Batch(backend, name, row["task"])
 
 
-def submit(backend: Backend, job: NewJob, inputs: Iterable[Any], name: str | None) -> Batch:
-    name = f"{job['task'][:200]}-{os.urandom(5).hex()}" if name is None else units.name(name, "batch name")
-    job = {**job, "batch": name}
-    ids = _Ids()
-    batch, unmatched = Batch(backend, name, job["task"], ids), Unmatched(backend.store, name)
-    try:
-        if existing := backend.store.run(batches.find, name):
-            pushing.check_task(existing, job)
-        for texts in _chunks(inputs):
-            found = unmatched.match(texts)
-            while missing := [text for text, each in zip(texts, found, strict=True) if each is None]:
-                filling: Iterator[int | None]
-                if new := backend.store.run(pushing.extend_batch, job, missing, unmatched.last_id):
-                    batch.added, unmatched.last_id, filling = batch.added + len(new), new[-1], iter(new)
-                else:  # another process is mapping into this batch too
-                    unmatched.exhausted = False
-                    filling = iter(unmatched.match(missing))
-                found = [each or next(filling) for each in found]
-            ids.extend(found)  # type: ignore[arg-type]
-        if not (existing or batch.added):
-            backend.store.run(pushing.extend_batch, job, [], 0)
-    except BaseException as error:
-        if batch.added:
-            error.add_note(
-                f"{batch.added:,} jobs were added to batch {name!r} first; map into it again to resume."
-            )
-        raise
-    finally:
-        unmatched.close()
-    return batch
-
-
-def _chunks(inputs: Iterable[Any]) -> Iterator[list[str]]:
-    chunk: list[str] = []
-    size = count = 0
-    for each in inputs:
-        try:
-            text = values.encode(each, "input")
-        except ValueError as error:
-            raise type(error)(f"item {count + len(chunk) + 1:,}: {error}") from None
-        chunk.append(text)
-        size += len(text)
-        if len(chunk) == _CHUNK or size > _CHUNK_BYTES:
-            yield chunk
-            chunk, size, count = [], 0, count + len(chunk)
-    if chunk:
-        yield chunk

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 import builtins
 import os
 from collections.abc import Iterable, Sequence
@@ -11,10 +12,10 @@ from runner.api.selection import Filters, cancel_all, filters_of, job_number, re
 from runner.api.waiting import Wait, first_answer
 from runner.execution import supervised
 from runner.model import options, states, submissions, units, values
-from runner.model.errors import JobNotFound
+from runner.model.errors import Conflict, JobNotFound
 from runner.model.records import JobRecord, QueueStats, Realm, Retry, job_record, queue_stats
 from runner.model.submissions import MapOptions
-from runner.model.tasks import AnyTask, checked, name_of
+from runner.model.tasks import AnyTask, checked, name_of, register
 from runner.service.backends.base import Backend, InlineOptions
 from runner.service.settings import ServiceSettings
 from runner.store.location import Location
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 
     from runner.api.batch import Batch
     from runner.api.history import Attempt
+    from runner.api.own_code import OwnCode
     from runner.api.pools import EntryName, Pool
     from runner.api.reports import Reports
     from runner.api.watch import Watch
@@ -118,10 +120,11 @@ class Jobs:
         With a psycopg `connection`, the job commits or rolls back with that connection's transaction.
         """
         job = submissions.new_job(self._backend.catalog, task, locals())
-        job["input"] = values.encode(input, "input")
-        return job_record(
-            self._store.push(job) if connection is None else self._backend.push_through(connection, job)
-        )
+        job["input"] = values.pack(input, "input")
+        row = self._store.push(job) if connection is None else self._backend.push_through(connection, job)
+        if row["task"] != job["task"]:
+            raise Conflict(f"the key {key!r} is held by job {row['id']} of another task, {row['task']!r}")
+        return job_record(row)
 
     def map(
         self,
@@ -129,14 +132,17 @@ class Jobs:
         inputs: Iterable[Any],
         *,
         batch: str | None = None,
+        stale: str | None = None,
         **options: Unpack[MapOptions],
     ) -> Batch:
-        """Pushes a job for each input. Into a named batch, it adds only those that the batch lacks."""
-        from runner.api.batch import submit
+        """Pushes a job for each input. Into a named batch, it adds only those that the batch lacks.
 
-        return submit(
-            self._backend, submissions.mapped(self._backend.catalog, task, inputs, options), inputs, batch
-        )
+        If some of its results are stale, it raises `Conflict`, unless `stale` is "keep" or "redo".
+        """
+        from runner.api.mapping import Mapping
+
+        job = submissions.mapped(self._backend.catalog, task, inputs, options)
+        return Mapping(self._backend, self._own_code, task, job, batch).run(inputs, stale)
 
     def batch(self, name: str) -> Batch:
         """Raises `BatchNotFound` if there is none."""
@@ -177,10 +183,14 @@ class Jobs:
         max_attempts: int | None = None,
         timeout_ms: units.Milliseconds | None = None,
         memory: units.Size | None = None,
+        redo: bool = False,
     ) -> bool:
-        """Puts a `dead`, `error` or `cancelled` job back, with any new limits."""
+        """Puts a `dead`, `error` or `cancelled` job back, with any new limits.
+
+        With `redo` it takes a `done` job too, and the job loses its steps and children.
+        """
         limits = options.layer(locals())
-        return bool(self._store.run(control.retry, [job_number(id)], limits, True))
+        return bool(self._store.run(control.redo if redo else control.retry, [job_number(id)], limits, True))
 
     def retry_all(
         self,
@@ -188,14 +198,15 @@ class Jobs:
         max_attempts: int | None = None,
         timeout_ms: units.Milliseconds | None = None,
         memory: units.Size | None = None,
+        redo: bool = False,
         **filters: Unpack[Filters],
     ) -> int:
         """Retries the jobs that match, but for any whose key is taken, and returns how many."""
-        return retry_all(self._store, filters, options.layer(locals()))
+        return retry_all(self._store, filters, options.layer(locals()), redo)
 
     def signal(self, id: str, name: str, payload: Any = None) -> None:
         """Gives `payload` to the job's next `ctx.wait_for_signal(name)`."""
-        text = values.encode(payload, "payload")
+        text = values.pack(payload, "payload")
         self._store.run(control.signal, job_number(id, required=True), units.name(name, "signal name"), text)
 
     def job(self, id: str) -> Watch[JobRecord | None]:
@@ -290,11 +301,15 @@ class Jobs:
         halt_after: int | None = None,
         chaos: float = 0,
         seed: int | None = None,
+        for_map: bool = False,
     ) -> Pool:
         """Starts a pool that runs each job in a fresh process, and returns when it is ready."""
+        from runner.api.own_code import OwnPool
         from runner.api.pools import Pool, pool_settings
 
-        return Pool(self._backend.workers(pool_settings(locals())))
+        shipped = register(tasks)
+        self._own_code.pools.append(pool := OwnPool(self._backend, pool_settings(locals()), shipped))
+        return Pool(pool)
 
     @property
     def pools(self) -> builtins.list[Pool]:
@@ -314,11 +329,18 @@ class Jobs:
     def resume(self, queue: str) -> None:
         self._store.run(control.resume, units.name(queue, "queue name"))
 
-    def prune(self, older_than: units.Duration) -> int:
-        """Deletes the jobs that finished at least this long ago, and returns how many."""
-        from runner.service.upkeep import prune
+    def prune(self, older_than: units.Duration | None = None, *, batch: str | None = None) -> int:
+        """Deletes the jobs that finished at least this long ago, or only those of `batch`. Returns how many.
 
-        return sum(prune(self._store, units.duration_ms(older_than, "older_than")))
+        A batch goes whole or not at all.
+        """
+        from runner.service import upkeep
+        from runner.store.transitions import pruning
+
+        if batch is None:
+            return sum(upkeep.prune(self._store, units.duration_ms(older_than, "older_than")))
+        cutoff = self._store.run(pruning.cutoff, units.duration_ms(older_than or "0s", "older_than"))
+        return sum(upkeep.prune_batch(self._store, self.batch(batch).name, cutoff))
 
     def backup(self, path: str | os.PathLike[str]) -> None:
         """Copies a SQLite store, as of one moment, to a new file. Workers may be busy meanwhile."""
@@ -358,6 +380,12 @@ class Jobs:
     def __reduce__(self) -> Any:
         # A task that is shipped to a pool may refer to its script's handle. There it is a client.
         return _client, ()
+
+    @cached_property
+    def _own_code(self) -> OwnCode:
+        from runner.api.own_code import OwnCode
+
+        return OwnCode(self._backend)
 
     def _wait(self, id: str, timeout_ms: units.Milliseconds | None) -> Wait[JobRecord]:
         def look() -> JobRecord | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from runner.api.own_code import OwnPool
 import os
 import sys
 from collections.abc import Callable, Iterable, Mapping
@@ -22,7 +23,7 @@ EntryName = str | os.PathLike[str]
 class Pool:
     """A running pool, from `Jobs.workers`."""
 
-    def __init__(self, control: PoolControl) -> None:
+    def __init__(self, control: PoolControl | OwnPool) -> None:
         self._control = control
 
     @property
@@ -79,8 +80,7 @@ def pool_settings(given: Mapping[str, Any]) -> PoolSettings:
     located, realm = _entries(given["entry"]), given.get("realm") or Realm()
     if not isinstance(realm, Realm):
         raise ValueError(f"realm must be a Realm, not {units.shown(realm)}")
-    to_ship = list(tasks.register(given.get("tasks", ())).values())
-    if not (located or to_ship):
+    if not (located or given.get("shipped")):
         raise ValueError("workers() needs an entry, or tasks")
     cwd = entries.absolute(realm.cwd or "")
     if not os.path.isdir(cwd):
@@ -93,14 +93,9 @@ def pool_settings(given: Mapping[str, Any]) -> PoolSettings:
         raise ValueError(f"size is past the limit of {MAX_SIZE:,}")
     if not 0 <= chaos < 1:
         raise ValueError(f"chaos must be a share from 0 up to, but not including, 1; not {chaos}")
-    pickled = None
-    if to_ship:
-        from runner.execution.shipping import ship  # cloudpickle is slow to import
-
-        pickled = ship(to_ship)
     return PoolSettings(
         entries=located,
-        shipped=pickled,
+        shipped=None,
         size=size,
         queues=queue_names(given.get("queues")),
         reuse=units.count(given.get("reuse", 1), "reuse", 0),
@@ -116,6 +111,7 @@ def pool_settings(given: Mapping[str, Any]) -> PoolSettings:
         halt_after=optional("halt_after", units.count),
         chaos=chaos,
         seed=given.get("seed"),
+        for_map=bool(given.get("for_map")),
     )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from runner.model.name_clashes import name_clashes
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, TypeVar, Unpack
@@ -54,7 +55,7 @@ class Reports:
             _grouped(counts, lambda row: row["batch"]),
         )
         pace = _pace(found)
-        filters = [ClaimFilter(*each["offer"]) for row in found["workers"] for each in _offers(row)]
+        filters = [ClaimFilter(*each["offer"]) for row in found["workers"] for each in overview.offers(row)]
         unserved: dict[str, int] = {}
         for row in counts:
             if states.STATUS[row["state"]] == "pending" and not any(
@@ -76,6 +77,7 @@ class Reports:
             batch_count=found["batch_count"],
             workers=[_worker(row, running.get(row["name"], [])) for row in found["workers"]],
             unserved=dict(sorted(unserved.items())),
+            name_clashes=name_clashes(each for row in found["workers"] for each in overview.offers(row)),
         )
 
     def workers(self) -> list[WorkerSummary]:
@@ -177,16 +179,11 @@ def _pace(found: overview.Snapshot) -> dict[str, float]:
 def _batch(row: BatchRow, counts: list[Tally], run_ms: float | None) -> BatchSummary:
     stats = queue_stats(counts)
     left = int(run_ms * stats.active / stats.running) if run_ms is not None and stats.running else None
-    return BatchSummary(row["name"], row["task"], row["created_at"], stats, left)
-
-
-def _offers(row: WorkerRow) -> list[Offer]:
-    offers: list[Offer] = values.decode(row["offers"])
-    return offers
+    return BatchSummary(row["name"], row["task"], row["created_at"], stats, sum(each["n"] for each in counts if each["child"]), left)
 
 
 def _worker(row: WorkerRow, running: list[JobRow]) -> WorkerSummary:
-    offers = _offers(row)
+    offers = overview.offers(row)
     queues = [ClaimFilter(*each["offer"]).queues for each in offers]
     return WorkerSummary(
         id=row["name"],

@@ -69,17 +69,17 @@ def cancel_all(store: Store, given: Filters, kill: bool) -> int:
     return sum(store.run(control.cancel, ids, kill) for among in passes for ids in _ids(store, given, among))
 
 
-def retry_all(store: Store, given: Filters, limits: Layer) -> int:
-    return sum(
-        store.run(control.retry, ids, limits, False) for ids in _ids(store, given, states.UNSUCCESSFUL)
-    )
+def retry_all(store: Store, given: Filters, limits: Layer, redo: bool) -> int:
+    op, among = (control.redo, sorted(states.TERMINAL)) if redo else (control.retry, states.UNSUCCESSFUL)
+    return sum(store.run(op, ids, limits, False) for ids in _ids(store, given, among))
 
 
 def _ids(store: Store, given: Filters, among: Sequence[str]) -> Iterator[list[int]]:
     """The jobs that match and are in one of these states, a transaction's worth at a time."""
     filters = filters_of(given)
     filters["states"] = [state for state in among if state in filters.get("states", among)]
-    after = 0
-    while ids := store.run(lookups.ids_after, filters, after, _CHUNK):
+    # Not the jobs that are pushed meanwhile, such as the new children of a job that was redone.
+    after, newest = 0, store.run(lookups.newest_id)
+    while ids := [each for each in store.run(lookups.ids_after, filters, after, _CHUNK) if each <= newest]:
         yield ids
         after = ids[-1]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from runner.execution.descriptions import describe_leanly
+from runner.model import cpython
 import sys
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any
@@ -21,30 +23,30 @@ _WARM_UP_TASK = tasks.Task(lambda value: value, name="warm-up")
 _WARM_UP_ROW: JobRow = {"id": 0, "attempts": 1, "created_at": 0, "folders": None}
 
 
-def load(request: LoadRequest) -> tuple[dict[str, TaskDescription], Callable[[RunRequest | None], Any]]:
+def load(request: LoadRequest) -> tuple[Callable[[], Any], Callable[[RunRequest | None], Any]]:
     handler = Handler(request)
-    return handler.descriptions, handler.handle
+    return handler.describe, handler.handle
 
 
 class Handler:
     def __init__(self, request: LoadRequest) -> None:
         self._tasks, self._data = _import_tasks(request), request["data"]
-        self.descriptions: dict[str, TaskDescription] = {
-            name: {**task.describe(), "origin": entries.origin(task)} for name, task in self._tasks.items()
-        }
         for task in self._tasks.values():
             _preload(task)
         if client := sys.modules.get("runner.service.rpc.client"):
             client.disconnect()  # or the import's own Jobs.open() would count as a socket that jobs share
         sees_jobs = any(task.sees_job for task in self._tasks.values())
-        self._warm_up: RunRequest = None, "", "null", _WARM_UP_ROW if sees_jobs else None
+        self._warm_up: RunRequest = None, "", "null", False, _WARM_UP_ROW if sees_jobs else None
+
+    def describe(self) -> dict[str, TaskDescription]:
+        return describe_leanly(self._tasks)
 
     def handle(self, request: RunRequest | None) -> tuple[Any, ...]:
         """A request of None is a warm-up, which runs none of the user's code."""
-        supervised.lease, name, text, row = request or self._warm_up
+        supervised.lease, name, text, is_in_batch, row = request or self._warm_up
         task = self._tasks[name] if name else _WARM_UP_TASK
         state = None if row is None else self._state(task, {**row, "input": text})
-        return outcomes.to_wire(run_attempt(task, text, state, _await))
+        return outcomes.to_wire(run_attempt(task, text, state, _await, None, is_in_batch))
 
     def runtime(self) -> Runtime:
         from runner.child.runtime import PoolRuntime  # most tasks do not see their job
@@ -66,7 +68,8 @@ def _import_tasks(request: LoadRequest) -> dict[str, AnyTask]:
 
         shipped, names = pickle.loads(request["shipped"])  # from the supervisor, never from the store
         vars(sys.modules["__main__"]).update(names)
-        found += shipped
+        by_name = {task.name: task for task in shipped}  # their children are among them
+        return {**tasks.register(found, by_name), **by_name}
     return tasks.register(found)
 
 
@@ -82,7 +85,11 @@ def _preload(task: AnyTask) -> None:
         import runner.execution.context
         import runner.execution.state
     if task.is_async:
-        import runner.execution.coroutines  # noqa: F401
+        import runner.execution.coroutines
+    if task.is_async and task.durable:
+        import runner.execution.durable.branches  # noqa: F401
+    if task.durable:
+        cpython.stable_hash(b"")
     if task.schema is not None:
         from runner.execution.schemas import warm
 

@@ -92,7 +92,8 @@ class _ProbedStore(client.RemoteStore):
     def run(self, op: Operation[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
         if op.mode != ops.SYNC:
             return super().run(op, *args, **kwargs)
-        name = cast("Call", args[0])["name"]
+        first: Any = args[0][0] if isinstance(args[0], list) else args[0]  # a call, or requests for waits
+        name = first.get("call", first)["name"]
         self._probe.passed(f"before {name}")
         answer = super().run(op, *args, **kwargs)
         self._probe.passed(f"after {name}")
@@ -126,6 +127,6 @@ class _ProbedHandler(loader.Handler):
         return reply
 
 
-def load(request: LoadRequest) -> tuple[dict[str, TaskDescription], Callable[[RunRequest | None], Any]]:
+def load(request: LoadRequest) -> tuple[Callable[[], Any], Callable[[RunRequest | None], Any]]:
     handler = _ProbedHandler(request)
-    return handler.descriptions, handler.handle
+    return handler.describe, handler.handle

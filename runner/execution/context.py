@@ -11,7 +11,9 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, Unpack, overload
 
-from runner.execution.durable import Journal
+from runner.execution.durable.journal import Journal, Name, call_site
+from collections.abc import Coroutine, Mapping
+from typing import cast
 from runner.model import units
 from runner.model.errors import StopAttempt
 
@@ -20,17 +22,14 @@ if TYPE_CHECKING:
 
     from runner.execution.state import AttemptState
     from runner.model.records import JobRecord
-    from runner.model.rows import Call
+    from runner.execution.durable.branches import Branches
+    from runner.execution.durable.stored import Invocation
     from runner.model.submissions import MapOptions
     from runner.model.tasks import AnyTask
 
 P = ParamSpec("P")
 T = TypeVar("T")
 Client = TypeVar("Client")  # `Jobs`, which is in a higher layer; `runner/__init__.py` fills it in
-_PARK_POLL = 0.005
-_LONGEST_HOLD = 30.0  # a step may be waiting for a lock that the parking branch has
-# The async durable calls that the running code is inside.
-_enclosing: ContextVar[tuple[object, ...]] = ContextVar("enclosing", default=())
 
 
 class BaseContext(Generic[Client]):
@@ -38,6 +37,7 @@ class BaseContext(Generic[Client]):
         self._state = state
         self.attempt = state.row["attempts"]
         self.data = state.runtime.data
+        self._made_journal = Journal(state) if state.task.durable else None
 
     @property
     def job(self) -> JobRecord:
@@ -47,6 +47,11 @@ class BaseContext(Generic[Client]):
     def scheduled_for(self) -> datetime | None:
         ms = self._state.row["scheduled_for"]
         return None if ms is None else datetime.fromtimestamp(ms / 1000, UTC)
+
+    @property
+    def idempotency_key(self) -> str:
+        """The same at every attempt of this job, and different for every other job in any store."""
+        return self._state.idempotency_key
 
     @cached_property
     def jobs(self) -> Client:
@@ -67,105 +72,157 @@ class BaseContext(Generic[Client]):
         """Yields a path to write to. The file then appears at `path` whole and synced, or not at all."""
         return self._state.atomic_path(os.path.realpath(path))
 
-    @cached_property
+    @property
     def _journal(self) -> Journal:
-        return Journal(self._state)
+        if self._made_journal is None:
+            name = self._state.task.name
+            raise RuntimeError(f"task {name} makes a durable call, so it needs @task(durable=True)")
+        return self._made_journal
 
 
 class Context(BaseContext[Client]):
     """The `ctx` of a plain handler. The four calls below need `durable=True`."""
 
-    def step(self, name: str, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        """Runs `fn` unless a value is stored, and returns the stored value: its JSON form."""
-        call = self._journal.call("step", name)
-        if not self._journal.is_finished(call):
-            with self._journal.inside(call):
+    def step(self, name: Name, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """Runs `fn`, unless a call with this name and these arguments is stored. Returns the stored value."""
+        journal = self._loaded_journal()
+        step = journal.begin_step(name, call_site(), fn, args, kwargs)
+        self._admit(step)
+        if journal.has_outcome(step):
+            return cast(T, journal.replay(step))
+        try:
+            with journal.inside(step):
                 value = fn(*args, **kwargs)
-            self._journal.save(call, value)
-        return self._journal.value(call)  # type: ignore[no-any-return]
+        except Exception as error:
+            journal.save_error(step, error)
+            raise
+        return cast(T, journal.save(step, value))
 
-    def sleep(self, name: str, duration: units.Duration | datetime) -> None:
+    def sleep(self, name: Name, duration: units.Duration | datetime) -> None:
         """Parks the job until a deadline that the first call fixes."""
-        self._journal.sleep(self._journal.call("sleep", name), duration)
+        self._wait("sleep", name, units.moment(duration, "sleep"))
 
     def wait_for_signal(self, name: str, *, timeout: units.Duration | datetime | None = None) -> Any:
         """Parks the job until `Jobs.signal`, and returns the payload."""
-        return self._journal.wait_for_signal(self._journal.call("signal", name), timeout)
+        return self._wait("signal", name, None if timeout is None else units.moment(timeout, "timeout"))
 
     def map(
-        self, name: str, task: str | AnyTask, inputs: Iterable[Any], **options: Unpack[MapOptions]
+        self, name: Name, task: str | AnyTask, inputs: Iterable[Any], **options: Unpack[MapOptions]
     ) -> list[JobRecord]:
         """Pushes a child for each input, once, and parks the job until all have ended."""
-        return self._journal.map(self._journal.call("map", name), task, inputs, options)
+        journal = self._loaded_journal()
+        wait = journal.begin_map(name, call_site(), task, inputs, options)
+        self._admit(wait)
+        journal.push_children(wait)
+        if not journal.try_to_end(wait):
+            journal.park([wait])
+        return journal.records_of(wait)
+
+    def _wait(self, kind: str, name: Name, moment: units.Moment | None) -> Any:
+        journal = self._loaded_journal()
+        wait = journal.begin_wait(kind, name, call_site(), moment)
+        self._admit(wait)
+        if not (journal.is_over(wait) or journal.try_to_end(wait)):
+            journal.park([wait])
+        return journal.outcome_of(wait)
+
+    def _loaded_journal(self) -> Journal:
+        self._journal.load()
+        return self._journal
+
+    def _admit(self, invocation: Invocation) -> None:
+        self._journal.hold_thread(invocation)
+        self._journal.admit(invocation)
 
 
 class AsyncContext(BaseContext[Client]):
-    """The `ctx` of an `async def` handler: as `Context`, but the durable calls are awaited."""
+    """The `ctx` of an `async def` handler: as `Context`, but the durable calls are awaited.
+
+    They are plain functions that return coroutines, because a task would not know its caller's line.
+    """
 
     @overload
     def step(
-        self, name: str, fn: Callable[P, Awaitable[T]], /, *args: P.args, **kwargs: P.kwargs
-    ) -> Awaitable[T]: ...
+        self, name: Name, fn: Callable[P, Awaitable[T]], /, *args: P.args, **kwargs: P.kwargs
+    ) -> Coroutine[Any, Any, T]: ...
     @overload
-    def step(self, name: str, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Awaitable[T]: ...
-    async def step(self, name: str, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-        async with self._call("step", name) as call:
-            if not await self._off_loop(self._journal.is_finished, call):
-                with self._journal.inside(call):
+    def step(
+        self, name: Name, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> Coroutine[Any, Any, T]: ...
+    def step(self, name: Name, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        return self._step(name, call_site(), fn, args, kwargs)
+
+    def sleep(self, name: Name, duration: units.Duration | datetime) -> Coroutine[Any, Any, None]:
+        return self._wait("sleep", name, call_site(), units.moment(duration, "sleep"))
+
+    def wait_for_signal(
+        self, name: str, *, timeout: units.Duration | datetime | None = None
+    ) -> Coroutine[Any, Any, Any]:
+        moment = None if timeout is None else units.moment(timeout, "timeout")
+        return self._wait("signal", name, call_site(), moment)
+
+    def map(
+        self, name: Name, task: str | AnyTask, inputs: Iterable[Any], **options: Unpack[MapOptions]
+    ) -> Coroutine[Any, Any, list[JobRecord]]:
+        return self._map(name, call_site(), task, inputs, options)
+
+    async def _step(
+        self, name: Name, site: str, fn: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Any:
+        journal, branches = self._journal, self._branches
+        step = journal.begin_step(name, site, fn, args, kwargs)
+        await self._admit(step)
+        if journal.has_outcome(step):
+            return journal.replay(step)
+        with branches.running(step):
+            try:
+                with journal.inside(step):
                     value = fn(*args, **kwargs)
                     if isinstance(value, Awaitable):
                         value = await value
-                await self._off_loop(self._journal.save, call, value)
-            return self._journal.value(call)
+            except Exception as error:
+                await branches.off_loop(journal.save_error, step, error)
+                raise
+            return await branches.off_loop(journal.save, step, value)
 
-    async def sleep(self, name: str, duration: units.Duration | datetime) -> None:
-        async with self._call("sleep", name) as call:
-            await self._off_loop(self._journal.sleep, call, duration)
+    async def _wait(self, kind: str, name: Name, site: str, moment: units.Moment | None) -> Any:
+        journal = self._journal
+        wait = journal.begin_wait(kind, name, site, moment)
+        await self._admit(wait)
+        if not journal.is_over(wait):
+            await self._branches.until_ended(wait)
+        return journal.outcome_of(wait)
 
-    async def wait_for_signal(self, name: str, *, timeout: units.Duration | datetime | None = None) -> Any:
-        async with self._call("signal", name) as call:
-            return await self._off_loop(self._journal.wait_for_signal, call, timeout)
-
-    async def map(
-        self, name: str, task: str | AnyTask, inputs: Iterable[Any], **options: Unpack[MapOptions]
+    async def _map(
+        self, name: Name, site: str, task: str | AnyTask, inputs: Iterable[Any], options: Mapping[str, Any]
     ) -> list[JobRecord]:
-        async with self._call("map", name) as call:
-            return await self._off_loop(self._journal.map, call, task, inputs, options)
+        journal, branches = self._journal, self._branches
+        wait = await branches.off_loop(journal.begin_map, name, site, task, inputs, options)
+        await self._admit(wait)
+        await branches.off_loop(journal.push_children, wait)
+        has_ended_before = wait.finish_order is not None or not wait.ids
+        if not (has_ended_before and await branches.off_loop(journal.try_to_end, wait)):
+            await branches.until_ended(wait)
+        return await branches.off_loop(journal.records_of, wait)
 
-    @asynccontextmanager
-    async def _call(self, kind: str, name: str) -> AsyncIterator[Call]:
-        """Holds a park back until the calls beside it have ended, or their steps would run twice."""
-        import asyncio
-
-        me = object()
-        self._open.add(me)
-        token = _enclosing.set((*_enclosing.get(), me))
-        try:
-            call = self._journal.call(kind, name)
-            if kind != "step":
-                await asyncio.sleep(0)  # so that steps gathered with it start first
-            yield call
-        except StopAttempt:
-            self._open.difference_update(_enclosing.get())
-            deadline = time.monotonic() + _LONGEST_HOLD
-            while self._open and time.monotonic() < deadline:
-                await asyncio.sleep(_PARK_POLL)
-            raise
-        finally:
-            self._open.discard(me)
-            _enclosing.reset(token)
+    async def _admit(self, invocation: Invocation) -> None:
+        await self._branches.take_turn(invocation)
+        self._journal.admit(invocation)
 
     @cached_property
-    def _open(self) -> set[object]:
-        return set()
+    def _branches(self) -> Branches:
+        from runner.execution.durable.branches import Branches  # it needs asyncio
 
-    async def _off_loop(self, function: Callable[..., T], *args: Any) -> T:
-        if not self._state.runtime.shares_loop:
-            return function(*args)
-        import asyncio
-
-        return await asyncio.to_thread(function, *args)
+        return Branches(self._journal, self._state.runtime.shares_loop)
 
 
 def context_for(state: AttemptState) -> BaseContext[Any]:
     return AsyncContext(state) if state.task.is_async else Context(state)
+
+
+def with_branches(ctx: BaseContext[Any], handler: Awaitable[T]) -> Awaitable[T]:
+    """What to await for an async handler. Call it off the event loop, since it reads the store."""
+    if not (isinstance(ctx, AsyncContext) and ctx._state.task.durable):
+        return handler
+    ctx._journal.load()
+    return ctx._branches.run(handler)

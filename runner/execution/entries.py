@@ -83,9 +83,17 @@ def load(entry: Entry) -> list[AnyTask]:
 def origin(task: AnyTask) -> str:
     """Tells tasks of one name apart when they are in different processes."""
     code = getattr(task.function, "__code__", None)
-    file, name = getattr(code, "co_filename", "?"), getattr(task, "__qualname__", task.name)
+    name = getattr(task, "__qualname__", task.name)
     version = short_hash(ascii(_essence(code)).encode())[:6]
-    return f"{name} in {os.path.realpath(file) if os.path.isabs(file) else file} (version {version})"
+    return f"{name} in {file_of(task)} (version {version})"
+
+
+def file_of(task: AnyTask) -> str:
+    function = task.function
+    while inner := getattr(function, "__wrapped__", None) or getattr(function, "func", None):
+        function = inner
+    file: str = getattr(getattr(function, "__code__", None), "co_filename", "?")
+    return os.path.realpath(file) if os.path.isabs(file) else file
 
 
 def _essence(value: object) -> object:

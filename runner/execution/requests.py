@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, TypeAlias, TypedDict
 if TYPE_CHECKING:
     from runner.execution.entries import Entry
     from runner.model.rows import JobRow
+    from runner.model.values import Encoded
 
 
 class LoadRequest(TypedDict):
@@ -17,5 +18,5 @@ class LoadRequest(TypedDict):
     data: str
 
 
-# The lease, the task's name, the input, and the job's row if the task sees its job.
-RunRequest: TypeAlias = "tuple[tuple[int, str, int] | None, str, str, JobRow | None]"
+# The lease, the task's name, the input, whether the job is in a batch, and its row if the task sees it.
+RunRequest: TypeAlias = "tuple[tuple[int, str, int] | None, str, Encoded, bool, JobRow | None]"

@@ -23,7 +23,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
     def reducer_override(self, obj: Any) -> Any:
         if isinstance(obj, CodeType):
-            return marshal.loads, (marshal.dumps(obj),)  # cloudpickle would drop its file's name
+            # cloudpickle would drop its file's name. Version 2 gives the same bytes each time.
+            return marshal.loads, (marshal.dumps(obj, 2),)
         if isinstance(obj, type | FunctionType) and obj.__module__ == "__main__":
             self.wanted.add(obj.__name__)  # multiprocessing sends it by name
         if isinstance(obj, type) and obj.__module__ == "__main__":

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NoReturn, Protocol
 
 from runner.execution import atomic
-from runner.model import units, values
+from runner.model import cpython, units, values
 from runner.model.errors import StopAttempt, StoreUnavailable
 from runner.model.records import JobRecord, job_record
 from runner.store.transitions import checkpoints
@@ -46,6 +46,7 @@ class AttemptState:
     def __init__(self, task: AnyTask, row: JobRow, runtime: Runtime) -> None:
         self.task, self.row, self.runtime = task, row, runtime
         self.forced_outcome: Outcome | None = None  # stands whatever the handler does next
+        self.thread_id = cpython.thread_id()  # of the handler
         self._unsent: tuple[float, float | None] | None = None
         self._allowance, self._sent_at = float(_PROGRESS_RATE), 0.0
         self._draft_mark = f"runner-{row['id']}-{row['created_at']:x}"
@@ -57,10 +58,20 @@ class AttemptState:
     def job(self) -> JobRecord:
         return job_record(self.row)
 
+    @property
+    def idempotency_key(self) -> str:
+        """A job of format 1 has no nonce, so its key comes from what was fixed at its push."""
+        row = self.row
+        source = [row["nonce"]] if row["nonce"] is not None else [row["queue"], row["task"], row["input"]]
+        return cpython.stable_hash(ascii([row["id"], row["created_at"], *source]).encode())
+
     def stop(self, outcome: Outcome) -> NoReturn:
-        """Unwinds the handler. The first outcome that is given stands, even if the handler catches this."""
-        self.forced_outcome = self.forced_outcome or outcome
+        self.force(outcome)
         raise StopAttempt
+
+    def force(self, outcome: Outcome) -> None:
+        """The first outcome that is forced stands, whatever the handler catches or returns."""
+        self.forced_outcome = self.forced_outcome or outcome
 
     def set_progress(self, done: float, total: float | None) -> None:
         self._unsent = (done, total)

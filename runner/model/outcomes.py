@@ -1,8 +1,9 @@
 """How a run ended."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 from runner.model.units import Moment
+from runner.model.values import Encoded
 
 # A run's outcome as its history names it.
 DONE, FAILED, PARKED, RELEASED, CANCELLED = "done", "failed", "parked", "released", "cancelled"
@@ -11,7 +12,8 @@ BACK_OFF, AT_ONCE, END_AS_DEAD, END_AS_ERROR = "back off", "at once", "dead", "e
 
 
 class Done(NamedTuple):
-    result: str
+    result: Encoded
+    files: str | None = None  # those that the input named, as the attempt left them
 
 
 class Failed(NamedTuple):
@@ -24,10 +26,18 @@ class Failed(NamedTuple):
     delay: Moment | None  # from the task's retry function
 
 
-class Parked(NamedTuple):
-    kind: str  # of the call that it waits on
+class Awaited(TypedDict):
+    """A call that a job is parked on."""
+
+    kind: str  # sleep, signal or map
     name: str
     deadline: int | None
+    first_child: int  # the span of a map's ids
+    last_child: int
+
+
+class Parked(NamedTuple):
+    awaited: list[Awaited]  # the first of them to end wakes the job
 
 
 class Released(NamedTuple):

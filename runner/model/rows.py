@@ -75,6 +75,11 @@ def lease_of(job: JobRow) -> Lease:
     return Lease(job["id"], job["claimed_by"] or "", job["runs"])
 
 
+def is_batch_member(job: JobRow) -> bool:
+    """A child has its root's batch too, but is not one of its results."""
+    return job["batch"] is not None and job["parent_id"] is None
+
+
 class JobFilter(TypedDict, total=False):
     """Which jobs a query means."""
 
@@ -85,6 +90,7 @@ class JobFilter(TypedDict, total=False):
     parent_id: int
     reason: str
     states: list[str]
+    members_only: bool  # leaves out the children of the batch's jobs
 
 
 class Lane(TypedDict):
@@ -94,6 +100,7 @@ class Lane(TypedDict):
     task: str
     batch: NotRequired[str]
     n: int
+    is_pinned: NotRequired[int]  # whether some of them are pinned to another executor
 
 
 class Tally(TypedDict):
@@ -108,21 +115,31 @@ class Tally(TypedDict):
     oldest: NotRequired[int | None]  # the least run_at, for jobs that are due
 
 
-class Call(TypedDict):
+class StepKey(TypedDict):
+    name: str
+    occurrence: int
+
+
+class Call(StepKey):
     """One call of a durable handler."""
 
     job: int
-    name: str
-    occurrence: int
     kind: str
     position: int
+    arguments: str | None
+    functions: str | None
+    shown: str | None
+    scope: str | None
+    code: str | None
 
 
 class StepRow(Call):
     deadline: int | None
     created_at: int
     finished_at: int | None
-    value: str | None
+    value: Encoded | None
+    finish_order: int | None
+    optional: int | None
 
 
 class AttemptRow(TypedDict):
@@ -149,6 +166,21 @@ class BatchRow(TypedDict):
     created_at: int
     format_1_until: int | None
     pruning: int | None
+
+
+class PinRow(TypedDict):
+    """Keeps a batch's jobs of one task for the code of whoever called `map`."""
+
+    batch: str
+    task: str
+    queue: str  # '' for any
+    executor: str  # '' once its caller has gone and left it unfinished, as for worker
+    worker: str
+    state: str  # the task's fingerprint, with its globals
+    shareable: int  # whether other executors with that fingerprint may help
+    unnamed: int
+    pinned_at: int
+    expires_at: int
 
 
 class NewSchedule(TypedDict):

@@ -24,7 +24,8 @@ class BatchSummary:
     name: str
     task: str
     created_at: int
-    stats: QueueStats
+    stats: QueueStats  # of its jobs and their children
+    children: int
     ms_left: int | None  # at the pace of the last hour; None unless it is running
 
 
@@ -64,6 +65,7 @@ class Overview:
     batch_count: int
     workers: list[WorkerSummary]
     unserved: dict[str, int]  # pending jobs, by task, that no live worker would claim
+    name_clashes: dict[str, list[str]]  # the files, for each task that live workers have from several
 
 
 @dataclass

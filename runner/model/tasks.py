@@ -27,7 +27,12 @@ class TaskDescription(TypedDict):
     durable: bool
     schedules: list[NewSchedule]
     sees_job: bool  # whether an attempt needs the job's row, and not just its input
+    # Only where a worker runs the task.
     origin: NotRequired[str]
+    file: NotRequired[str]
+    code: NotRequired[str]  # the two fingerprints
+    state: NotRequired[str]
+    shareable: NotRequired[bool]  # whether workers with the same `state` may help with its batches
 
 
 class Task(Generic[P, R]):

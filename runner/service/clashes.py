@@ -11,7 +11,8 @@ def refuse_clashes(catalog: Catalog, executors: Iterable[Executor], origins: Map
     """`origins` are those of the tasks that are about to be added."""
     known = [(name, origin(task)) for name, task in list(catalog.tasks.items())]
     for executor in list(executors):
-        known += [(name, task["origin"]) for name, task in executor.descriptions.items() if "origin" in task]
+        if not executor.claim_filter.own_pins_only:
+            known += [(name, task["origin"]) for name, task in executor.descriptions.items()]
     for name, old in known:
         if (new := origins.get(name, old)) != old:
             advice = "to replace a pool's, stop that pool first"

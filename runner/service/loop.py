@@ -158,6 +158,8 @@ class Loop:
             if executor.is_drained:
                 executor.release("the pool was stopped before it was ready")
                 self.worker.executors.remove(executor)
+                self.worker.gone_executors.append(executor.id)
+                self._sweep.due = 0.0
                 due = now
         return due
 
@@ -173,7 +175,7 @@ class Loop:
             # Without its pipe there is no proof that it is dead, so threads that still run keep their leases.
             worker.database.presence.forget(worker.name)
         try:
-            if is_present or worker.sums:
+            if is_present or worker.sums or worker.has_pinned:
                 worker.leave()
         except StoreError:
             pass  # its row expires by itself

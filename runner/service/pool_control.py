@@ -1,5 +1,6 @@
 """What the owner of a pool can do with it, in the service's process or from a thin client."""
 
+from runner.service.supplier import Supplier
 from typing import Protocol, TypedDict
 
 from runner.model.claim_filter import Backlog
@@ -13,10 +14,12 @@ class PoolStatus(TypedDict):
     halted: bool
 
 
-class PoolControl(Protocol):
+class PoolControl(Supplier, Protocol):
     """Safe from any thread."""
 
     def status(self) -> PoolStatus: ...
     def backlog(self) -> Backlog: ...
     def reload(self) -> None: ...
     def stop(self) -> None: ...
+    def supersede(self) -> None:
+        """Another pool has newer code. This one finishes the batches that are pinned to it, and ends."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import functools
 import time
 from abc import ABC, abstractmethod
@@ -68,14 +69,21 @@ class Executor(ABC):
 
     def __init__(self, defaults: options.Layer) -> None:
         self._defaults = defaults
+        self.id = os.urandom(8).hex()
         self.descriptions: dict[str, TaskDescription] = {}
 
     def set_tasks(self, descriptions: dict[str, TaskDescription], claim_filter: ClaimFilter) -> None:
-        self.descriptions, self.claim_filter, self.no_ready_jobs = descriptions, claim_filter, False
+        self.descriptions, self.no_ready_jobs = descriptions, False
+        self.claim_filter = claim_filter._replace(executor=self.id)
         self.sees_jobs = any(task["sees_job"] for task in descriptions.values())
         self.resolve: catalog.Resolver = functools.lru_cache(256)(
             lambda task, pushed: catalog.resolve(self._defaults, descriptions.get(task), pushed)
         )
+
+    def code_of(self, job: JobRow) -> str | None:
+        """The fingerprint of the code that will run the job."""
+        task = self.descriptions.get(job["task"])
+        return task["code"] if task else None
 
     @abstractmethod
     def capacity(self) -> int:

@@ -40,4 +40,6 @@ class PoolSettings:
     halt_after: int | None
     chaos: float
     seed: int | None
+    for_map: bool
+    replaces: bool = False  # another pool, whose tasks have these names
     loader: str = "runner.child.loader"

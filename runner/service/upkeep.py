@@ -15,6 +15,8 @@ _PAUSE = 0.003
 def prune(store: Store, age_ms: int) -> Iterator[int]:
     """Yields how many jobs each short transaction deleted."""
     cutoff = store.run(pruning.cutoff, age_ms)
+    for name in store.run(pruning.batches_begun_by, cutoff):
+        yield from prune_batch(store, name, cutoff)
     after = 0
     while span := store.run(pruning.candidates, cutoff, after):
         yield (deleted := store.run(pruning.delete, cutoff, span["ids"]) if span["ids"] else 0)
@@ -24,6 +26,14 @@ def prune(store: Store, age_ms: int) -> Iterator[int]:
             after = span["end"]
     while store.run(chores.fold_tallies):
         yield 0
+
+
+def prune_batch(store: Store, name: str, cutoff: int) -> Iterator[int]:
+    batch = store.run(pruning.finished_batch, name, cutoff)
+    if batch and store.run(pruning.mark_batch, batch):
+        while (deleted := store.run(pruning.delete_marked, name)) is not None:
+            yield deleted
+            time.sleep(_PAUSE)
 
 
 def backup(store: Store, path: str) -> None:

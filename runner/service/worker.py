@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from runner.service.supplier import PinRequest
 import logging
 import os
 import time
@@ -12,14 +13,14 @@ from typing import NamedTuple
 from runner.model import outcomes, states, values
 from runner.model.catalog import Resolver
 from runner.model.claim_filter import Offer
-from runner.model.rows import JobRow, Lease, WorkerRow
+from runner.model.rows import JobRow, Lease, PinRow, WorkerRow
 from runner.service import events
 from runner.service.run_sums import RunSums
 from runner.service.runs import Executor, Run
 from runner.store import ops
 from runner.store.database import BUSY_TIMEOUT, Database
-from runner.store.transitions import checkpoints, claiming, leases, logs, scheduling
-from runner.store.transitions.settling import Finished
+from runner.store.transitions import checkpoints, claiming, leases, logs, pins, scheduling
+from runner.store.transitions.settling import Finished, Settled
 from runner.store.tx import Read, Tx
 
 
@@ -43,6 +44,8 @@ class Worker:
         self.runs: dict[Lease, Run] = {}
         self.ended: deque[Ended] = deque()  # kept until the store has them
         self.sums = RunSums()
+        self.has_pinned = False
+        self.gone_executors: list[str] = []  # whose pins are yet to be released
 
     def transact(self, work: Callable[[Tx], ops.R], prefetch: Sequence[Read] = ()) -> ops.R:
         return self.database.transact(ops.WRITE, work, self._busy_timeout, prefetch)
@@ -69,6 +72,8 @@ class Worker:
         def work(tx: Tx) -> dict[Lease, JobRow]:
             if renew and any(executor.descriptions for executor in self.executors):
                 leases.heartbeat(tx, self._row(tx.now))
+            if renew and self.has_pinned:
+                pins.renew(tx, self.name, tx.now + self.lease_ms)
             return leases.review(tx, self.name, self.runs, tx.now + self.lease_ms if renew else None)
 
         held = self.transact(work)
@@ -81,15 +86,29 @@ class Worker:
 
     def release_unanswered_claims(self) -> None:
         """Puts back any job whose claim was committed, but not answered. `review` does so too."""
-        self.transact(lambda tx: leases.review(tx, self.name, self.runs, tx.now + self.lease_ms))
+
+        def work(tx: Tx) -> None:
+            leases.review(tx, self.name, self.runs, tx.now + self.lease_ms)
+            if self.has_pinned:
+                pins.renew(tx, self.name, tx.now + self.lease_ms)
+
+        self.transact(work)
 
     def sweep(self, may_revoke_overdue: Callable[[int], bool]) -> None:
         """Revokes the leases of dead workers. `may_revoke_overdue` is given the store's time."""
         presence = self.database.presence
-        dead = presence.dead()
-        for settled in self.transact(
-            lambda tx: leases.sweep(tx, self.name, dead, may_revoke_overdue(tx.now), self.lease_ms)
-        ):
+        dead, gone = presence.dead(), self.gone_executors[:]
+
+        def work(tx: Tx) -> list[Settled]:
+            overdue = may_revoke_overdue(tx.now)
+            for executor in gone:
+                pins.release(tx, "executor", executor)
+            pins.expire(tx, self.name, dead, overdue)
+            return leases.sweep(tx, self.name, dead, overdue, self.lease_ms)
+
+        revoked = self.transact(work)
+        del self.gone_executors[: len(gone)]
+        for settled in revoked:
             events.announce(settled, None)
         for name in dead:
             presence.forget(name)
@@ -125,16 +144,42 @@ class Worker:
             if run.output:
                 run.output.clear()
 
+    def pin(self, executor: Executor, request: PinRequest) -> None:
+        """From the thread that calls `map`. A durable task's children may be of any of its tasks."""
+        tasks = executor.descriptions
+        names = dict.fromkeys([request["task"], *(tasks if tasks[request["task"]]["durable"] else ())])
+        self.has_pinned = True
+
+        def work(tx: Tx) -> None:
+            rows = [
+                PinRow(
+                    batch=request["batch"],
+                    task=name,
+                    queue=queue,
+                    executor=executor.id,
+                    worker=self.name,
+                    state=tasks[name]["state"],
+                    shareable=int(tasks[name]["shareable"]),
+                    unnamed=int(request["unnamed"]),
+                    pinned_at=tx.now,
+                    expires_at=tx.now + self.lease_ms,
+                )
+                for name in names
+                for queue in executor.claim_filter.queues or [""]
+            ]
+            pins.pin(tx, rows, request["replaces"])
+
+        self.database.transact(ops.WRITE, work)
+
+    def unpin(self, executor: Executor, batch: str) -> None:
+        self.database.transact(ops.WRITE, lambda tx: pins.unpin(tx, batch, executor.id))
+
     def leave(self) -> None:
         self.report()
         self.transact(lambda tx: leases.leave(tx, self.name))
 
     def _row(self, now: int) -> WorkerRow:
-        offers = [
-            Offer(offer=each.claim_filter.to_wire(), tasks=sorted(each.descriptions), size=each.size)
-            for each in self.executors
-            if each.descriptions
-        ]
+        offers = [offer_of(each) for each in self.executors if each.descriptions]
         return {
             "name": self.name,
             "host": self.claimant.host,
@@ -144,6 +189,16 @@ class Worker:
             "seen_at": now,
             "expires_at": now + self.lease_ms,
         }
+
+
+def offer_of(executor: Executor) -> Offer:
+    tasks = {} if executor.claim_filter.own_pins_only else executor.descriptions
+    return {
+        "offer": executor.claim_filter.to_wire(),
+        "tasks": sorted(executor.descriptions),
+        "size": executor.size,
+        "sources": {name: {"file": task["file"], "code": task["code"]} for name, task in tasks.items()},
+    }
 
 
 def store_news(tx: Tx, run: Run) -> None:

@@ -29,6 +29,10 @@ class Clock(Protocol):
     def now_ms(self) -> int: ...
 
 
+# By a store's address. Two handles with different clocks would disagree on which jobs are due.
+default_clocks: dict[str, Clock | None] = {}
+
+
 class Busy(Exception):
     """Nothing was written, and the transaction may be tried again."""
 
@@ -51,7 +55,7 @@ class Database(ABC):
     errors: tuple[type[Exception], ...]
 
     def __init__(self, location: Location, clock: Clock | None) -> None:
-        self.location, self.clock = location, clock
+        self.location, self.clock = location, clock or default_clocks.get(location.address)
         self.listeners: list[ops.Listener] = []
         self.closed = False
         self._reset_locks()
@@ -81,6 +85,10 @@ class Database(ABC):
     @abstractmethod
     def listen(self) -> HintSource | None:
         """Starts listening for hints that do not come through `presence`."""
+
+    @abstractmethod
+    def lock_name(self, name: str) -> None:
+        """Until the transaction ends, keeps out other writers that lock this name."""
 
     @abstractmethod
     def size(self) -> int: ...
@@ -156,6 +164,17 @@ class Database(ABC):
                 f"this one reads up to format {len(schema.MIGRATIONS)}"
             )
         return applied == len(schema.MIGRATIONS)
+
+    def refuse_live_workers(self, tx: Tx) -> None:
+        """Before a migration: a worker of an older release would go on writing the older format."""
+        sql = """SELECT name FROM workers WHERE expires_at >= :now
+                 UNION SELECT claimed_by FROM jobs WHERE claimed_by > '' AND claimed_until >= :now"""
+        silent = [name for name in tx.column("SELECT name FROM workers") if self.presence.is_alive(name)]
+        if alive := sorted({*tx.column(sql, now=tx.now), *silent} - set(self.presence.dead())):
+            raise StoreError(
+                f"{self.location} must be migrated to format {len(schema.MIGRATIONS)}, but a worker of an older "
+                f"release of runner is alive on it ({', '.join(alive)}); stop it first. Nothing was changed"
+            )
 
     def close(self) -> None:
         with self._lock:

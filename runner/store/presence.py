@@ -76,6 +76,10 @@ class Presence:
     def dead(self) -> list[str]:
         return self.notify("") if self._is_ours() else []
 
+    def is_alive(self, worker: str) -> bool:
+        """False too for a worker on another host."""
+        return os.path.exists(os.path.join(self.folder, worker)) and worker not in self.dead()
+
     def _is_ours(self) -> bool:
         """Nobody else may be able to plant a false proof."""
         try:

@@ -169,7 +169,7 @@ ALTER TABLE jobs ADD nonce BIGINT;     -- random; with the id, it makes the idem
 ALTER TABLE jobs ADD code TEXT;        -- the fingerprint of the code of the latest run
 ALTER TABLE jobs ADD kept_for TEXT;    -- other code, for which the user has accepted the result
 ALTER TABLE jobs ADD files TEXT;       -- the files that the input named, as the last run left them
-ALTER TABLE jobs ADD waits TEXT;       -- what it is parked on, if that is more than one call
+ALTER TABLE jobs ADD waits TEXT;       -- what it is parked on, if that is a map or several calls
 
 -- A large binary value is in `data`, and its text column is ''.
 ALTER TABLE payloads ADD data {bytes};
@@ -178,7 +178,7 @@ ALTER TABLE signals ADD data {bytes};
 
 ALTER TABLE steps ADD arguments TEXT;  -- a digest; NULL in a step of format 1
 ALTER TABLE steps ADD functions TEXT;  -- a digest that only chooses among equal calls
-ALTER TABLE steps ADD shown TEXT;      -- the call, for messages
+ALTER TABLE steps ADD shown TEXT;      -- describes the call, for messages
 ALTER TABLE steps ADD scope TEXT;      -- the start of its name that says which step it is inside
 ALTER TABLE steps ADD code TEXT;
 ALTER TABLE steps ADD finish_order BIGINT;
@@ -191,11 +191,13 @@ UPDATE batches SET format_1_until = last_id;
 -- While a caller of `map` lives, only its own code runs the batch. '' is any queue, or no owner.
 CREATE TABLE pins (
     batch TEXT, task TEXT, queue TEXT, executor TEXT,
-    worker TEXT NOT NULL, version TEXT NOT NULL, unnamed BIGINT NOT NULL, expires_at BIGINT NOT NULL
+    worker TEXT NOT NULL, state TEXT NOT NULL, shareable BIGINT NOT NULL, unnamed BIGINT NOT NULL,
+    pinned_at BIGINT NOT NULL, expires_at BIGINT NOT NULL
 );
 CREATE INDEX pins_of_batch ON pins (batch);
 
 -- A child now carries the batch of its root, and the tallies count children apart.
+DROP INDEX jobs_ready_in_batch;
 CREATE TABLE moved_tallies AS
     SELECT state, queue, task, batch, 0 AS child, n FROM tallies
     UNION ALL
@@ -217,6 +219,8 @@ CREATE TABLE tallies (
 INSERT INTO tallies SELECT state, queue, task, batch, child, 0, sum(n) FROM moved_tallies
     GROUP BY 1, 2, 3, 4, 5 HAVING sum(n) <> 0;
 DROP TABLE moved_tallies;
+CREATE INDEX jobs_ready_in_batch ON jobs (batch, queue, task, priority DESC, run_at{then_id})
+    WHERE state = 'ready' AND batch IS NOT NULL;
 {tuning_2}
 """
 

@@ -14,6 +14,10 @@ The adapters respell these, and nothing else:
 
 from __future__ import annotations
 
+from runner.model import values
+from runner.model.outcomes import Awaited
+from runner.model.values import Encoded
+from runner.store import payloads
 import functools
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar, Unpack
@@ -31,7 +35,7 @@ Params = Mapping[str, Any]
 # Enough of a row to change its state.
 BRIEF = "id, queue, task, batch, state, parent_id"
 # Longer values go to the payloads table.
-INLINE = 1500
+_INLINE = 1500
 
 _TALLY = """
     INSERT INTO tallies AS t (state, queue, task, batch, child, shard, n)
@@ -60,6 +64,7 @@ class Session(Protocol):
 
     def rows(self, sql: str, params: Params) -> list[Any]: ...
     def each(self, sql: str, params: Sequence[Params]) -> list[Any]: ...
+    def lock_name(self, name: str) -> None: ...
     def size(self) -> int: ...
     def started_at(self) -> int: ...
     def backup(self, path: str) -> None: ...
@@ -73,7 +78,7 @@ class Tx:
         self._prefetched = prefetched
         self._pending: dict[int, JobRow] = {}
         self._tallies: dict[tuple[str, str, str, str, int], int] = {}
-        self._parents: set[int] = set()
+        self._parents: dict[int, list[int]] = {}  # with the children that have ended
 
     def select(self, row_type: type[T], sql: str, /, **params: Any) -> list[T]:
         """Runs a statement that returns rows. `row_type` is for the type checker."""
@@ -125,7 +130,7 @@ class Tx:
         state = fields.get("state")
         if state is not None:
             if job["parent_id"] is not None and state in states.TERMINAL:
-                self._parents.add(job["parent_id"])
+                self._parents.setdefault(job["parent_id"], []).append(job["id"])
             self.count(job, job["state"], -1)
             self.count(job, state, 1)
         job_id = fields["id"] = job["id"]
@@ -147,35 +152,33 @@ class Tx:
         if kind not in self.hints:
             self.hints += kind
 
-    def spill(self, job_id: int, field: str, text: str) -> str:
-        """Stores a long value in `payloads`. Returns what the job's own column should hold."""
-        if len(text) <= INLINE:
-            return text
-        self.insert("payloads", [{"job": job_id, "field": field, "body": text}])
-        return ""
+    def spill(self, job_id: int, field: str, value: Encoded) -> str:
+        """Stores a long or binary value in `payloads`. Returns what the job's own column should hold."""
+        if not (text := inline_form(value)):
+            self.insert("payloads", [{"job": job_id, "field": field, **payloads.columns(value, "body")}])
+        return text
 
     def fill(self, job: JobRow) -> JobRow:
         """Puts spilled values back into a row."""
-        sql = "SELECT body FROM payloads WHERE job = :job AND field = :field"
         if job.get("input") == "":
-            job["input"] = self.value(sql, job=job["id"], field="input")
+            job["input"] = self._payload(job["id"], "input")
         if job.get("result") == "":
-            job["result"] = self.value(sql, job=job["id"], field="result")
+            job["result"] = self._payload(job["id"], "result")
         return job
 
-    def has_active_children(self, job_id: int) -> bool:
-        sql = "SELECT id FROM jobs WHERE parent_id = :id AND finished_at IS NULL LIMIT 1"
-        return self.exists(sql, id=job_id)
+    def has_active_children(self, job_id: int, span: Awaited | None = None) -> bool:
+        sql = "SELECT id FROM jobs WHERE parent_id = :id AND finished_at IS NULL {} LIMIT 1"
+        if span is None:
+            return self.exists(sql.format(""), id=job_id)
+        # "+ 0" holds a planner to the index of children.
+        return self.exists(sql.format("AND id + 0 BETWEEN :first_child AND :last_child"), id=job_id, **span)
 
     def flush(self) -> None:
         """Writes what `change` and `count` have gathered."""
         self._prefetched = []
         while self._parents:
-            # With the parent locked, whichever child ends last sees that all the others have.
-            self._parents.remove(parent_id := min(self._parents))
-            parent = self.first(JobRow, f"SELECT {BRIEF} FROM jobs WHERE id = :id FOR UPDATE", id=parent_id)
-            if parent and parent["state"] == states.JOINING and not self.has_active_children(parent_id):
-                self.change(parent, state=states.READY, run_at=self.now)
+            parent_id = min(self._parents)
+            self._wake_parent(parent_id, self._parents.pop(parent_id))
         counts = [
             {"state": state, "queue": queue, "task": task, "batch": batch, "child": child, "n": n}
             for (state, queue, task, batch, child), n in self._tallies.items()
@@ -184,6 +187,29 @@ class Tx:
         self._tallies = {}
         self.select_each(dict, _TALLY, counts)
 
+    def _wake_parent(self, parent_id: int, ended: list[int]) -> None:
+        # With the parent locked, whichever child ends last sees that all the others have.
+        sql = f"SELECT {BRIEF}, waits FROM jobs WHERE id = :id FOR UPDATE"
+        parent = self.first(JobRow, sql, id=parent_id)
+        if parent is None or parent["state"] not in (states.JOINING, states.SLEEPING):
+            return
+        if parent["waits"] is None:
+            is_over = parent["state"] == states.JOINING and not self.has_active_children(parent_id)
+        else:
+            spans: list[Awaited] = values.decode(parent["waits"])
+            is_over = any(
+                not self.has_active_children(parent_id, span)
+                for span in spans
+                if any(span["first_child"] <= child <= span["last_child"] for child in ended)
+            )
+        if is_over:
+            self.change(parent, state=states.READY, run_at=self.now, wake_at=None)
+
+    def _payload(self, job_id: int, field: str) -> Encoded:
+        sql = "SELECT body, data FROM payloads WHERE job = :job AND field = :field"
+        value: Encoded = payloads.rejoined(self.first(dict, sql, job=job_id, field=field), "body")["body"]
+        return value
+
     def _write_changes(self) -> None:
         alike: dict[tuple[tuple[str, ...], tuple[type, ...]], list[JobRow]] = {}
         for fields in self._pending.values():
@@ -191,6 +217,11 @@ class Tx:
         self._pending = {}
         for shape, rows in alike.items():
             self.select_each(dict, _update_sql(*shape), rows)
+
+
+def inline_form(value: Encoded) -> str:
+    """What a job's own column holds: the value, or '' if it belongs in `payloads`."""
+    return value if isinstance(value, str) and len(value) <= _INLINE else ""
 
 
 @functools.cache

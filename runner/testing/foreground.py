@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from runner.testing.redirect import default_store
 import os
 import sys
 import tempfile
@@ -31,7 +32,7 @@ def call(
         sys.path.insert(0, os.getcwd())
     with (
         tempfile.TemporaryDirectory() as folder,
-        _default_store(os.path.join(folder, "default.db")),
+        default_store(os.path.join(folder, "default.db")),
         Jobs.open(os.path.join(folder, "jobs.db"), service=False, clock=clock, retry="0s") as jobs,
     ):
         backend = jobs._backend
@@ -49,19 +50,6 @@ def call(
             assert job
             if job.status.terminal or not skip_to_next_timer(backend.database, clock):
                 return job
-
-
-@contextmanager
-def _default_store(path: str) -> Iterator[None]:
-    """So that the handler's own `Jobs.open()` cannot push real jobs."""
-    before, os.environ["RUNNER_DB"] = os.environ.get("RUNNER_DB"), path
-    try:
-        yield
-    finally:
-        if before is None:
-            os.environ.pop("RUNNER_DB", None)
-        else:
-            os.environ["RUNNER_DB"] = before
 
 
 def only_task(names: list[str], entry: str | os.PathLike[str]) -> str:

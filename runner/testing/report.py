@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from runner.model import values
 import difflib
 import itertools
 from dataclasses import dataclass, field
@@ -30,7 +31,7 @@ class TrialResult:
         if self.status != other.status:
             return _contrast(str(self), str(other), mine, theirs)
         lines = []
-        if not _same(self.result, other.result):
+        if values.digest(values.pack(self.result)) != values.digest(values.pack(other.result)):
             lines += _contrast(f"returned {self.result!r}", f"returned {other.result!r}", mine, theirs)
         if self.undone != other.undone:
             lines += _contrast(f"left {self.undone}", f"left {other.undone}", mine, theirs)

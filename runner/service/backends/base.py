@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from runner.model.catalog import Catalog
     from runner.model.rows import JobRow, NewJob
     from runner.model.tasks import AnyTask
+    from runner.service.executors.in_process import InProcess
     from runner.service.pool_control import PoolControl
     from runner.service.settings import PoolSettings
     from runner.service.watcher import Watcher
@@ -43,6 +44,10 @@ class Backend:
 
     @property
     def pools(self) -> list[PoolControl]:
+        return []
+
+    def in_process(self) -> list[InProcess]:
+        """The executors of this handle's inline tasks, ready for `map` to pin a batch to them."""
         return []
 
     @cached_property

@@ -6,6 +6,7 @@ that a command which only pushes or reads starts quickly.
 
 from __future__ import annotations
 
+from runner.store import ops
 import atexit
 import itertools
 import os
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from runner.execution.attempt import ErrorHook
     from runner.model.rows import JobRow, NewJob
     from runner.model.tasks import AnyTask
+    from runner.service.executors.in_process import InProcess
     from runner.service.executors.polled import Poller
     from runner.service.pool_control import PoolControl
     from runner.service.service import Service
@@ -49,6 +51,7 @@ class LocalBackend(Backend):
         super().__init__(self.database, str(location), Catalog(settings.defaults))
         self._settings = settings
         self.service: Service | None = None
+        self._in_process: list[InProcess] = []
         _backends.add(self)
 
     def start_service(self) -> None:
@@ -96,6 +99,7 @@ class LocalBackend(Backend):
         from runner.service.clashes import refuse_clashes
         from runner.service.executors.inline import Inline
         from runner.service.executors.inline_attempt import InlineSetup
+        from runner.service.notices import say_at_start
         from runner.store.transitions import scheduling
 
         def open_client(store: Store) -> Any:
@@ -111,9 +115,16 @@ class LocalBackend(Backend):
         setup = InlineSetup(self.worker, loop, self.catalog, open_client, options.awaiter)
         if loop:
             executor = Inline(setup, found, options.concurrency, options.queues)
+            self.database.transact(ops.READ, lambda tx: say_at_start(tx, executor, loop.worker.name))
             loop.soon(lambda: loop.add(executor))
-        else:
-            self._poller.add(setup, found, options.queues)
+            self._in_process.append(executor)
+        elif (polled := self._poller.add(setup, found, options.queues)) not in self._in_process:
+            self._in_process.append(polled)
+
+    def in_process(self) -> list[InProcess]:
+        if self._in_process and not self.service:
+            self._poller.show_alive()
+        return self._in_process
 
     def workers(self, settings: PoolSettings) -> PoolControl:
         return self._service_for("workers").start_pool(settings)
@@ -160,7 +171,7 @@ class LocalBackend(Backend):
         finally:
             super().stop()
             if "_poller" in vars(self):
-                self._poller.wait()
+                self._poller.close()
             self.database.close()
             if service:
                 service.close()
@@ -170,7 +181,7 @@ class LocalBackend(Backend):
         """In the child the service's threads are gone. The handle goes on without a service."""
         if self.service:
             self.service.loop.disown()
-            self.service = None
+            self.service, self._in_process = None, []
         elif "_poller" in vars(self):
             self._poller.start_afresh()
         self.database.listeners.clear()

@@ -18,6 +18,7 @@ from runner.store.location import Location
 if TYPE_CHECKING:
     from runner.model.tasks import AnyTask
     from runner.service.backends.local import LocalBackend
+    from runner.service.executors.in_process import InProcess
 
 
 class RemoteBackend(Backend):
@@ -48,6 +49,9 @@ class RemoteBackend(Backend):
                 "a pool's own processes cannot start workers; put the call under `if __name__ == '__main__':`"
             )
         return client.RemotePool(client.request(operations.start_pool, vars(settings)))
+
+    def in_process(self) -> list[InProcess]:
+        return self._inline.in_process() if self._inline else []
 
     def drain(self, grace_ms: int | None) -> None:
         if self._inline:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from runner.service.executors.in_process import InProcess
 import heapq
 import os
 import queue
@@ -14,29 +15,23 @@ from runner.service.executors.inline_attempt import InlineAttempt, InlineSetup
 from runner.service.runs import JOB_THREAD, Executor, Run
 
 
-class Inline(Executor):
+class Inline(InProcess):
     def __init__(
         self, setup: InlineSetup, tasks: dict[str, AnyTask], size: int, queues: list[str] | None
     ) -> None:
-        super().__init__(setup.catalog.defaults)
-        self._setup, self._tasks, self.size = setup, tasks, size
-        descriptions = {name: task.describe() for name, task in tasks.items()}
-        self.set_tasks(descriptions, ClaimFilter(set(tasks), queues))
+        super().__init__(setup, tasks, queues)
+        self.size = size
         self._active: dict[Run, InlineAttempt] = {}
         self._deadlines: list[tuple[float, int, InlineAttempt]] = []  # a heap
         self._inbox: queue.SimpleQueue[InlineAttempt | None] = queue.SimpleQueue()
         self._threads: set[threading.Thread] = set()
         self._closing = False
-        self._pid = os.getpid()
 
     def capacity(self) -> int:
         return 0 if self._closing else self.size - len(self._active)
 
-    def next_pids(self, count: int) -> list[int]:
-        return [self._pid] * count
-
     def start(self, run: Run) -> None:
-        attempt = self._active[run] = InlineAttempt(self._setup, self._tasks[run.job["task"]], run)
+        attempt = self._active[run] = self._attempt_for(run)
         if attempt.deadline is not None:
             heapq.heappush(self._deadlines, (attempt.deadline, id(attempt), attempt))
         if len(self._threads) < len(self._active):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from runner.model.rows import is_batch_member
 import threading
 import time
 from collections.abc import Awaitable, Callable
@@ -71,7 +72,7 @@ class InlineAttempt:
         state = None
         if task.sees_job:
             state = AttemptState(task, run.job, _Runtime(self._setup, run, self._is_late))
-        outcome = run_attempt(task, run.job["input"], state, self._await, on_error)
+        outcome = run_attempt(task, run.job["input"], state, self._await, on_error, is_batch_member(run.job))
         self.thread = None
         failure = outcome if isinstance(outcome, outcomes.Failed) else None
         if self._is_late():  # a cancelled coroutine's traceback shows where it was

@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
+from runner.model.errors import StoreError
+from runner.service.executors.in_process import InProcess
+from runner.store.presence import Pipe
 import os
 import threading
 from collections import deque
@@ -16,7 +20,7 @@ from runner.service.turn import take_turn
 from runner.service.worker import Worker
 
 
-class _Polled(Executor):
+class _Polled(InProcess):
     """Only collects what is claimed. It has no thread and no process to manage."""
 
     size = 1
@@ -29,19 +33,14 @@ class _Polled(Executor):
         queues: list[str] | None,
         claimed: deque[InlineAttempt],
     ) -> None:
-        super().__init__(setup.catalog.defaults)
-        self._setup, self.tasks, self._claimed = setup, tasks, claimed
-        descriptions = {name: task.describe() for name, task in tasks.items()}
-        self.set_tasks(descriptions, ClaimFilter(set(tasks), queues))
+        super().__init__(setup, tasks, queues)
+        self._claimed = claimed
 
     def capacity(self) -> int:
         return 1
 
-    def next_pids(self, count: int) -> list[int]:
-        return [os.getpid()]
-
     def start(self, run: Run) -> None:
-        self._claimed.append(InlineAttempt(self._setup, self.tasks[run.job["task"]], run))
+        self._claimed.append(self._attempt_for(run))
 
     def kill(self, run: Run) -> None: ...
     def step(self, now: float) -> None: ...
@@ -54,14 +53,21 @@ class Poller:
         self.worker, self._lock = worker, threading.RLock()
         self._executors: list[_Polled] = []
         self._claimed: deque[InlineAttempt] = deque()
+        self._pipe: Pipe | None = None
 
-    def add(self, setup: InlineSetup, tasks: dict[str, AnyTask], queues: list[str] | None) -> None:
+    def add(self, setup: InlineSetup, tasks: dict[str, AnyTask], queues: list[str] | None) -> InProcess:
         # One executor for the same queues, so that `poll` keeps to the order among all its tasks.
-        for old in [each for each in self._executors if each.claim_filter.queues == queues]:
-            tasks = {**old.tasks, **tasks}
-            self._executors.remove(old)
-        self._executors.append(_Polled(setup, tasks, queues, self._claimed))
+        for executor in self._executors:
+            if executor.claim_filter.queues == queues:
+                executor.update(tasks)
+                return executor
+        self._executors.append(executor := _Polled(setup, tasks, queues, self._claimed))
         self.worker.executors = [*self._executors]
+        return executor
+
+    def show_alive(self) -> None:
+        """It renews nothing between polls, so its pins need this host's proof that it lives."""
+        self._pipe = self._pipe or self.worker.database.presence.join(self.worker.name)
 
     def poll(self, on_error: ErrorHook | None) -> int:
         with self._lock:
@@ -82,16 +88,29 @@ class Poller:
                 take_turn(worker, claim=False)
                 worker.report()
 
-    def wait(self) -> None:
-        """Returns once no other thread is in `poll`."""
+    def close(self) -> None:
+        """Once no other thread is in `poll`."""
         with self._lock:
-            pass
+            worker = self.worker
+            if worker.has_pinned:
+                worker.has_pinned = False
+                with contextlib.suppress(StoreError):  # its pins expire by themselves
+                    worker.leave()
+            if self._pipe:
+                worker.database.presence.forget(worker.name)
+                self._close_pipe()
 
     def start_afresh(self) -> None:
         """In a forked child."""
         self._lock = threading.RLock()
         self._claimed.clear()
+        self._close_pipe()
         self.worker.start_afresh()
+
+    def _close_pipe(self) -> None:
+        if self._pipe:
+            self._pipe.close()
+            self._pipe = None
 
     def _claim(self) -> None:
         if self.worker.ended:

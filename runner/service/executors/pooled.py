@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Collection
+from runner.service.supplier import PinRequest, Supply
+from runner.service.notices import say_at_start
 import logging
 import os
 import random
@@ -14,7 +17,7 @@ from runner.model import options, outcomes
 from runner.model.catalog import Catalog
 from runner.model.claim_filter import Backlog, ClaimFilter
 from runner.model.errors import EntryError, PoolError, StoreError
-from runner.model.rows import JobRow, NewSchedule
+from runner.model.rows import JobRow, NewSchedule, is_batch_member
 from runner.model.tasks import TaskDescription
 from runner.service import events
 from runner.service.clashes import refuse_clashes
@@ -26,11 +29,12 @@ from runner.service.runs import Executor, Output, Run
 from runner.service.settings import PoolSettings
 from runner.store import ops
 from runner.store.queries import tallies
-from runner.store.transitions import scheduling
+from runner.store.transitions import pins, scheduling
 from runner_pool import cpus
 from runner_pool.pool import ProcessPool, Spec
 from runner_pool.slot_handle import Ending, SlotHandle
 
+_PIN_CHECK = 0.25
 _FDS_PER_SLOT = 6  # three, and as many again during a reload
 
 
@@ -47,6 +51,8 @@ class Pooled(Executor):
         self._slots: dict[Run, SlotHandle] = {}
         self._unstored_schedules: dict[str, list[NewSchedule]] | None = None
         self._failed_for_good: set[int] = set()
+        self._batch = settings.batch
+        self._check_pins_at: float | None = None  # set once it is superseded
         self._chaos: Chaos | None = None
         if settings.chaos:
             seed = random.SystemRandom().randrange(10**6) if settings.seed is None else settings.seed
@@ -101,6 +107,32 @@ class Pooled(Executor):
         self._loop.soon(self.close)
         self._released.wait()
 
+    def supersede(self) -> None:
+        def restrict() -> None:
+            self._check_pins_at = 0.0
+            self._set_tasks(self.descriptions)
+
+        self._call_on_loop(restrict)
+
+    def supply(self, task: str, queue: str, batch: str) -> Supply | None:
+        is_serving = not (self.stopped_by_owner or self._released.is_set() or self._loop.worker.draining)
+        covered = ClaimFilter(self.descriptions, self._settings.queues, self._batch).covers(queue, task, batch)
+        return {"code": self.descriptions[task]["code"], "cwd": self._settings.cwd} if is_serving and covered else None
+
+    def pin(self, request: PinRequest) -> None:
+        self._loop.worker.pin(self, request)
+
+    def unpin(self, batch: str) -> None:
+        self._loop.worker.unpin(self, batch)
+
+    def begin(self, batch: str) -> None:
+        def restrict() -> None:
+            self._batch = batch
+            self._set_tasks(self.descriptions)
+
+        if self._settings.for_map:
+            self._call_on_loop(restrict)
+
     # What the service asks of an executor.
 
     def capacity(self) -> int:
@@ -120,7 +152,7 @@ class Pooled(Executor):
             return
         limits = options.settings(job["settings"])
         seconds = limits["timeout_ms"] and limits["timeout_ms"] / 1000
-        request: RunRequest = (*run.lease,), job["task"], job.pop("input"), job if task["sees_job"] else None
+        request: RunRequest = (*run.lease,), job["task"], job.pop("input"), is_batch_member(job), job if task["sees_job"] else None
         self._slots[run] = self._pool.call(job["pid"] or 0, run, request, seconds, limits["memory"])
         if self._chaos:
             self._chaos.started(run)
@@ -132,7 +164,9 @@ class Pooled(Executor):
     def step(self, now: float) -> float | None:
         due = self._pool.step(now)
         if self._unstored_schedules is not None:
-            due = min(filter(None, (due, self._store_schedules(now))), default=None)
+            due = min(filter(None, (due, self._finish_loading(now))), default=None)
+        if self._check_pins_at is not None:
+            due = min(filter(None, (due, self._close_if_unneeded(now))), default=None)
         if self._chaos:
             due = min(filter(None, (due, self._chaos.step(now))), default=None)
         return due
@@ -143,7 +177,8 @@ class Pooled(Executor):
 
     @property
     def is_drained(self) -> bool:
-        return self._pool.closed
+        # Its outcomes are stored too, so that whoever stopped it can read them.
+        return self._pool.closed and not any(run.executor is self for run in self._loop.worker.runs.values())
 
     def release(self, cause: str) -> None:
         self._pool.abort()
@@ -153,22 +188,20 @@ class Pooled(Executor):
         self._released.set()
 
     def on_failed_for_good(self, job: JobRow) -> None:
-        if self._settings.halt_after and self._settings.batch in (None, job["batch"]):
+        if self._settings.halt_after and (self._batch is None or (self._batch == job["batch"] and is_batch_member(job))):
             self._failed_for_good.add(job["id"])
 
     # What the pool tells its listener.
 
     def loaded(self, description: dict[str, TaskDescription], spawns: bool, reason: str | None) -> None:
         settings, verb = self._settings, "reloaded" if self.descriptions else "loaded"
-        if not self.descriptions:  # pools reload one by one, so for a while their code must differ
+        if not (self.descriptions or settings.replaces):  # pools reload one by one, so for a while their code must differ
             origins = {name: task["origin"] for name, task in description.items()}
             refuse_clashes(self._catalog, self._loop.worker.executors, origins)
         self._spawns = spawns
         self._unstored_schedules = {name: task["schedules"] for name, task in description.items()}
-        tasks = None if settings.unknown == "fail" else set(description)
-        self.set_tasks(description, ClaimFilter(tasks, settings.queues, settings.batch))
+        self._set_tasks(description)
         self._catalog.descriptions.update(description)
-        self._loop.poll_now()
         source = ", ".join(entry["target"] for entry in settings.entries) or "the script"
         how = f"{self.size} {'slots' if self.size > 1 else 'slot'}, {'spawning' if spawns else 'forking'}"
         names = sorted(description)
@@ -201,6 +234,38 @@ class Pooled(Executor):
         run.job["pid"] = self._slots.pop(run).pid or None
         self._loop.worker.end(run, outcome, ending.cpu_ms, ending.peak_memory)
 
+    def _set_tasks(self, descriptions: dict[str, TaskDescription]) -> None:
+        settings = self._settings
+        tasks: Collection[str] | None = None if settings.unknown == "fail" else set(descriptions)
+        claim_filter = ClaimFilter(
+            tasks=() if settings.for_map and self._batch is None else tasks,
+            queues=settings.queues,
+            batch=self._batch,
+            states={name: task["state"] for name, task in descriptions.items()},
+            skips_abandoned=settings.shipped is not None and self._batch is None,
+            own_pins_only=self._check_pins_at is not None,
+        )
+        self.set_tasks(descriptions, claim_filter)
+        self._loop.poll_now()
+
+    def _call_on_loop(self, call: Callable[[], None]) -> None:
+        done = threading.Event()
+        self._loop.soon(call)
+        self._loop.soon(done.set)
+        while not done.wait(1) and self._loop.thread.is_alive():
+            pass
+
+    def _close_if_unneeded(self, now: float) -> float | None:
+        if now >= (self._check_pins_at or 0):
+            self._check_pins_at = now + _PIN_CHECK
+            try:
+                database = self._loop.worker.database
+                if not database.transact(ops.READ, lambda tx: pins.active_batches(tx, self.id), BUSY_TIMEOUT):
+                    self.close()
+            except StoreError:
+                pass  # the loop reports an outage
+        return self._check_pins_at
+
     def _load_request(self) -> LoadRequest:
         """Made again at each reload, which therefore follows symbolic links afresh."""
         settings = self._settings
@@ -219,12 +284,15 @@ class Pooled(Executor):
     def _is_halted(self) -> bool:
         return len(self._failed_for_good) >= (self._settings.halt_after or float("inf"))
 
-    def _store_schedules(self, now: float) -> float:
+    def _finish_loading(self, now: float) -> float:
         schedules = self._unstored_schedules or {}
         try:
             self._loop.worker.database.transact(
                 ops.SYNC, lambda tx: scheduling.declare_for_tasks(tx, schedules), BUSY_TIMEOUT
             )
+            if not (self.ready.is_set() or self._settings.replaces):
+                worker = self._loop.worker
+                worker.database.transact(ops.READ, lambda tx: say_at_start(tx, self, worker.name), BUSY_TIMEOUT)
         except StoreError:
             return now + 0.5
         self._unstored_schedules = None

@@ -16,6 +16,7 @@ from runner_pool import frames
 if TYPE_CHECKING:
     from runner.model.rows import JobRow, NewJob
     from runner.service.pool_control import PoolStatus
+    from runner.service.supplier import PinRequest, Supply
 
 # The errors that reach a client as themselves.
 _ERRORS = {
@@ -114,3 +115,18 @@ class RemotePool:
 
     def stop(self) -> None:
         request(operations.stop_pool, self._number)
+
+    def supersede(self) -> None:
+        request(operations.supersede_pool, self._number)
+
+    def supply(self, task: str, queue: str, batch: str) -> Supply | None:
+        return request(operations.pool_supply, self._number, task, queue, batch)
+
+    def pin(self, pin: PinRequest, /) -> None:
+        request(operations.pin_to_pool, self._number, pin)
+
+    def unpin(self, batch: str) -> None:
+        request(operations.unpin_from_pool, self._number, batch)
+
+    def begin(self, batch: str) -> None:
+        request(operations.begin_batch, self._number, batch)

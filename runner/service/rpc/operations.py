@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from runner.service.pool_group import PoolGroup
     from runner.service.runs import Run
     from runner.service.settings import ServiceSettings
+    from runner.service.supplier import PinRequest, Supply
 
 F = TypeVar("F", bound=Callable[..., Any])
 DECLARED: dict[str, Callable[..., Any]] = {}
@@ -112,6 +113,31 @@ def reload_pool(caller: Caller, number: int) -> None:
 @_declared
 def stop_pool(caller: Caller, number: int) -> None:
     _pool(caller, number).stop()
+
+
+@_declared
+def supersede_pool(caller: Caller, number: int) -> None:
+    _pool(caller, number).supersede()
+
+
+@_declared
+def pool_supply(caller: Caller, number: int, task: str, queue: str, batch: str) -> Supply | None:
+    return _pool(caller, number).supply(task, queue, batch)
+
+
+@_declared
+def pin_to_pool(caller: Caller, number: int, request: PinRequest) -> None:
+    _pool(caller, number).pin(request)
+
+
+@_declared
+def unpin_from_pool(caller: Caller, number: int, batch: str) -> None:
+    _pool(caller, number).unpin(batch)
+
+
+@_declared
+def begin_batch(caller: Caller, number: int, batch: str) -> None:
+    _pool(caller, number).begin(batch)
 
 
 def _pool(caller: Caller, number: int) -> PoolControl:

@@ -18,7 +18,7 @@ from runner.store.database import Fenced
 
 # Importing them declares the store's operations, any of which a client may ask for.
 from runner.store.queries import activity, batches, history, lookups, overview, tallies  # noqa: F401
-from runner.store.transitions import checkpoints, chores, control, pruning, pushing, scheduling  # noqa: F401
+from runner.store.transitions import checkpoints, chores, control, pruning, scheduling, stale  # noqa: F401
 from runner_pool import frames
 from runner_pool.scratch import Scratch
 

@@ -28,7 +28,7 @@ from runner.store.transitions import pushing
 from runner.store.tx import Params, Prefetch, Read, Tx
 from runner_pool import scratch
 
-_MIGRATION_LOCK = 0x524E5252
+_OUR_LOCKS = 0x524E5252
 _CHANNEL = "runner_hints"
 _NOTIFY = f"SELECT pg_notify('{_CHANNEL}', $1)"
 _DEFAULTS: dict[str, Any] = {
@@ -114,10 +114,13 @@ class Postgres(Database):
         return 0
 
     def _migrate(self, tx: Tx) -> None:
-        tx.execute(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
+        tx.execute(f"SELECT pg_advisory_xact_lock({_OUR_LOCKS})")
         applied = self._format(tx)
         if self.check_format(applied):
             return
+        if applied:
+            tx.execute("LOCK TABLE runner.workers, runner.jobs")  # so that none can arrive after the check
+            self.refuse_live_workers(tx)
         if not tx.exists("SELECT 1 FROM pg_namespace WHERE nspname = 'runner'"):
             tx.execute("CREATE SCHEMA runner")  # an administrator may have made it for us
         script = [
@@ -230,6 +233,9 @@ class Postgres(Database):
             )
         except psycopg.Error:
             return None  # a server with no connection to spare still serves by polling
+
+    def lock_name(self, name: str) -> None:
+        self._connected.defer(f"SELECT pg_advisory_xact_lock({_OUR_LOCKS}, hashtext($1))", [name])
 
     def size(self) -> int:
         sql = """SELECT sum(pg_total_relation_size(oid)) AS n FROM pg_class

@@ -123,6 +123,8 @@ class SQLite(Database):
     def _migrate(self, tx: Tx) -> None:
         applied = self._format(tx)
         if not self.check_format(applied):
+            if applied:
+                self.refuse_live_workers(tx)
             for statement in schema.statements(applied, schema.SQLITE):
                 tx.execute(statement)
             tx.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
@@ -245,6 +247,9 @@ class SQLite(Database):
 
     def listen(self) -> None:
         return None
+
+    def lock_name(self, name: str) -> None:
+        pass  # there is only ever one writer
 
     def size(self) -> int:
         sql = "SELECT page_count * page_size AS n FROM pragma_page_count, pragma_page_size"

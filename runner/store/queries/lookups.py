@@ -34,6 +34,11 @@ def get(tx: Tx, job_id: int) -> JobRow | None:
 
 
 @reads
+def newest_id(tx: Tx) -> int:
+    return tx.value("SELECT max(id) FROM jobs") or 0
+
+
+@reads
 def state_of(tx: Tx, job_id: int) -> str | None:
     state: str | None = tx.value("SELECT state FROM jobs WHERE id = :id", id=job_id)
     return state
@@ -42,7 +47,7 @@ def state_of(tx: Tx, job_id: int) -> str | None:
 @reads
 def page(tx: Tx, ids: list[int], what: str) -> list[JobRow | None]:
     """The first few of `ids`: their "states", their "results" or "all". None for one that is gone."""
-    columns = {"states": "id, state", "results": "id, state, result", "all": "*"}[what]
+    columns = {"states": "id, state", "results": "id, state, result, code, kept_for", "all": "*"}[what]
     found = {
         row["id"]: row
         for row in tx.select(JobRow, f"SELECT {columns} FROM jobs WHERE id = ANY(:ids)", ids=ids)
@@ -77,6 +82,8 @@ def ids_after(tx: Tx, filters: JobFilter, after: int, limit: int) -> list[int]:
 def _matching(tx: Tx, filters: JobFilter, limit: int, after: int | None) -> list[int]:
     """Ids, newest first or else upwards from `after`."""
     terms = [f"{column} = :{column}" for column in _FILTERS if column in filters]
+    if filters.get("members_only"):
+        terms.append("parent_id IS NULL")
     if after is not None:
         terms.append("id > :after")
     # The tallies say how many there can be, so a search need not run on to the end of the table.

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from runner.model.claim_filter import Offer
+from runner.model.values import decode
 from typing import TypedDict
 
 from runner.model import states
@@ -32,11 +34,16 @@ def workers(tx: Tx) -> list[WorkerRow]:
     return [worker for worker in live if worker["name"] not in dead]
 
 
+def offers(worker: WorkerRow) -> list[Offer]:
+    found: list[Offer] = decode(worker["offers"])
+    return found
+
+
 @reads
 def everything(tx: Tx, batch_limit: int) -> Snapshot:
     counts = tallies.count(tx, {})
     unfinished = {row["batch"] for row in counts if row["state"] not in states.TERMINAL and row["batch"]}
-    batches = tx.select(BatchRow, "SELECT * FROM batches")
+    batches = tx.select(BatchRow, "SELECT * FROM batches WHERE pruning IS NULL")
     batches.sort(key=lambda batch: (batch["name"] in unfinished, batch["last_id"]), reverse=True)
     running = """SELECT id, task, queue, batch, claimed_by, attempts, pid, started_at, progress
                  FROM jobs WHERE claimed_by > '' ORDER BY started_at"""

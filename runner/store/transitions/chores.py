@@ -4,7 +4,7 @@ from runner.model.rows import Tally
 from runner.model.summaries import MINUTE_MS
 from runner.store import schema
 from runner.store.ops import reads, writes
-from runner.store.transitions import activity
+from runner.store.transitions import activity, pins
 from runner.store.tx import Tx
 
 _FOLD = 1000
@@ -17,6 +17,7 @@ class _Shard(Tally):
 def tidy(tx: Tx) -> None:
     fold_tallies(tx)
     activity.forget_old(tx)
+    pins.forget_finished(tx)
     tx.execute("DELETE FROM workers WHERE expires_at < :old", old=tx.now - 60 * MINUTE_MS)
 
 

@@ -1,24 +1,26 @@
-"""What people do to jobs that exist: cancel, retry, signal, pause."""
+"""What people do to jobs that exist: cancel, retry, redo, signal, pause."""
 
 from __future__ import annotations
 
 from runner.model import options, states, values
 from runner.model.errors import Conflict, JobNotFound
-from runner.model.rows import JobRow
-from runner.store import hints
+from runner.model.rows import BatchRow, JobRow
+from runner.store import hints, payloads
 from runner.store.ops import syncs
-from runner.store.transitions.settling import clear_error
+from runner.store.transitions import checkpoints, pruning, pushing, waits
+from runner.store.transitions.settling import KILLED, REDONE, clear_error
 from runner.store.tx import BRIEF, Tx
 
-_COLUMNS = f"{BRIEF}, claimed_by, key_digest, dedupe_key, options, settings, runs, durable"
+_COLUMNS = f"{BRIEF}, claimed_by, key_digest, dedupe_key, options, settings, runs, durable, doomed"
+_KEEP_DONE_RUN = """
+    INSERT INTO attempts (job, number, outcome, host, pid, started_at, finished_at, cpu_ms, peak_memory)
+    SELECT id, runs, 'done', host, pid, started_at, finished_at, cpu_ms, peak_memory
+    FROM jobs WHERE id = :id"""
 
 
 def _lock(tx: Tx, ids: list[int]) -> list[JobRow]:
-    return tx.select_each(
-        JobRow,
-        f"SELECT {_COLUMNS} FROM jobs WHERE id = :id FOR UPDATE",
-        [{"id": each} for each in sorted(ids)],
-    )
+    sql = f"SELECT {_COLUMNS} FROM jobs WHERE id = :id FOR UPDATE"
+    return tx.select_each(JobRow, sql, [{"id": each} for each in sorted(ids)])
 
 
 def _children(tx: Tx, parents: list[JobRow], condition: str) -> list[JobRow]:
@@ -39,7 +41,7 @@ def cancel(tx: Tx, ids: list[int], kill: bool) -> int:
             if job["claimed_by"]:
                 tx.hint(hints.CANCELS)
                 if kill:
-                    tx.change(job, doomed=1)
+                    tx.change(job, doomed=job["doomed"] or KILLED)
         # An earlier cancel may have left descendants running.
         cancelled = [job for job in jobs if kill and job["state"] == states.CANCELLED]
         jobs = _children(tx, active, "finished_at IS NULL") + _children(tx, cancelled, "state = 'cancelled'")
@@ -49,22 +51,71 @@ def cancel(tx: Tx, ids: list[int], kill: bool) -> int:
 @syncs
 def retry(tx: Tx, ids: list[int], limits: options.Layer, strict: bool) -> int:
     """Returns how many of the jobs were put back. One whose key is taken raises, if `strict`."""
-    jobs = [job for job in _lock(tx, ids) if job["state"] in states.UNSUCCESSFUL]
-    jobs = [job for job in jobs if _put_back(tx, job, limits, strict)]
+    jobs = []
+    for job in _not_being_pruned(tx, _lock(tx, ids)):
+        if job["state"] in states.UNSUCCESSFUL and _is_key_free(tx, job, strict):
+            _put_back(tx, job, limits)
+            jobs.append(job)
     count = len(jobs)
-    while jobs := _children(tx, jobs, "finished_at IS NOT NULL AND state <> 'done'"):
+    checkpoints.make_optional(tx, _parents(jobs))
+    while jobs:
+        checkpoints.make_optional(tx, [job["id"] for job in jobs if job["durable"]])
+        jobs = _children(tx, jobs, "finished_at IS NOT NULL AND state <> 'done'")
         for job in jobs:
-            _put_back(tx, job, limits, strict)
+            _put_back(tx, job, limits)
     return count
 
 
-def _put_back(tx: Tx, job: JobRow, limits: options.Layer, strict: bool) -> bool:
+@syncs
+def redo(tx: Tx, ids: list[int], limits: options.Layer, strict: bool) -> int:
+    """As `retry`, but for done jobs too, and each starts afresh: no steps, no children, a new key."""
+    jobs = [job for job in _not_being_pruned(tx, _lock(tx, ids)) if job["state"] in states.TERMINAL]
+    redone = []
+    parents = {job["id"] for job in jobs}
+    for job in jobs:
+        if job["parent_id"] not in parents and _is_key_free(tx, job, strict):
+            if job["state"] == states.DONE:
+                tx.execute(_KEEP_DONE_RUN, id=job["id"])
+            if job["claimed_by"]:
+                tx.change(job, doomed=REDONE)
+                tx.hint(hints.CANCELS)
+            _put_back(tx, job, limits)
+            tx.change(job, result=None, files=None, kept_for=None, nonce=pushing.new_nonce())
+            redone.append(job)
+    ids = [job["id"] for job in redone]
+    tx.execute("DELETE FROM payloads WHERE job = ANY(:ids) AND field = 'result'", ids=ids)
+    tx.execute("DELETE FROM steps WHERE job = ANY(:ids)", ids=ids)
+    checkpoints.make_optional(tx, _parents(redone))
+    descendants, level = [], redone
+    while level := _children(tx, level, "TRUE"):
+        descendants += level
+    if any(job["claimed_by"] for job in descendants):
+        tx.hint(hints.CANCELS)
+    pruning.remove(tx, list({job["id"]: job for job in descendants}.values()))
+    return len(redone)
+
+
+def _parents(jobs: list[JobRow]) -> list[int]:
+    return sorted({job["parent_id"] for job in jobs if job["parent_id"]})
+
+
+def _not_being_pruned(tx: Tx, jobs: list[JobRow]) -> list[JobRow]:
+    names = sorted({job["batch"] for job in jobs if job["batch"]})
+    sql = "SELECT name, pruning FROM batches WHERE name = :name FOR UPDATE"
+    gone = {row["name"] for row in tx.select_each(BatchRow, sql, [{"name": n} for n in names]) if row["pruning"]}
+    return [job for job in jobs if job["batch"] not in gone]
+
+
+def _is_key_free(tx: Tx, job: JobRow, strict: bool) -> bool:
     sql = "SELECT id FROM jobs WHERE key_digest = :digest AND finished_at IS NULL"
-    if job["key_digest"] and (holder := tx.value(sql, digest=job["key_digest"])):
-        if strict:
-            key = values.decode(job["dedupe_key"])
-            raise Conflict(f"job {job['id']} cannot be retried: job {holder} now holds its key {key!r}")
-        return False
+    holder = tx.value(sql, digest=job["key_digest"]) if job["key_digest"] else None
+    if holder and strict:
+        key = values.decode(job["dedupe_key"])
+        raise Conflict(f"job {job['id']} cannot be retried: job {holder} now holds its key {key!r}")
+    return not holder
+
+
+def _put_back(tx: Tx, job: JobRow, limits: options.Layer) -> None:
     tx.change(
         job,
         state=states.READY,
@@ -77,18 +128,18 @@ def _put_back(tx: Tx, job: JobRow, limits: options.Layer, strict: bool) -> bool:
         settings=options.combine(options.settings(job["settings"]), limits),
     )
     clear_error(tx, job)
-    return True
 
 
 @syncs
-def signal(tx: Tx, job_id: int, name: str, payload: str) -> None:
-    job = tx.first(JobRow, f"SELECT {BRIEF}, waiting_on FROM jobs WHERE id = :id FOR UPDATE", id=job_id)
+def signal(tx: Tx, job_id: int, name: str, payload: values.Encoded) -> None:
+    job = tx.first(JobRow, f"SELECT {BRIEF}, waiting_on, waits FROM jobs WHERE id = :id FOR UPDATE", id=job_id)
     if job is None:
         raise JobNotFound(f"there is no job {job_id}")
     if job["state"] in states.TERMINAL:
         raise Conflict(f"job {job_id} has already finished ({job['state']}), so it cannot take a signal")
-    tx.insert("signals", [{"job": job_id, "name": name, "created_at": tx.now, "payload": payload}])
-    if job["state"] in (states.LISTENING, states.SLEEPING) and job["waiting_on"] == f"signal:{name}":
+    row = {"job": job_id, "name": name, "created_at": tx.now, **payloads.columns(payload, "payload")}
+    tx.insert("signals", [row])
+    if waits.awaits_signal(job, name):
         tx.change(job, state=states.READY, run_at=tx.now, wake_at=None)
 
 

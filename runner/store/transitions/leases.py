@@ -7,10 +7,10 @@ from collections.abc import Container
 from runner.model import outcomes, states
 from runner.model.rows import JobRow, Lease, WorkerRow, lease_of
 from runner.store.ops import reads
-from runner.store.transitions import settling
+from runner.store.transitions import pins, settling
 from runner.store.tx import Tx
 
-_OWN = f"SELECT {settling.LEASED}, doomed FROM jobs WHERE claimed_by = :worker"
+_OWN = f"SELECT {settling.LEASED} FROM jobs WHERE claimed_by = :worker"
 
 
 def lock(tx: Tx, lease: Lease) -> bool:
@@ -64,6 +64,7 @@ def heartbeat(tx: Tx, row: WorkerRow) -> None:
 
 def leave(tx: Tx, worker: str) -> None:
     tx.execute("DELETE FROM workers WHERE name = :name", name=worker)
+    pins.release(tx, "worker", worker)
 
 
 @reads

@@ -9,10 +9,12 @@ from runner.model.outcomes import Done, Failed, Outcome, Parked, Released
 from runner.model.rows import JobRow, Lease
 from runner.model.units import epoch_ms
 from runner.store import hints
-from runner.store.transitions import checkpoints
+from runner.store.transitions import checkpoints, waits
 from runner.store.tx import BRIEF, Read, Tx
 
-LEASED = f"{BRIEF}, claimed_by, runs, attempts, settings"
+LEASED = f"{BRIEF}, claimed_by, runs, attempts, settings, durable, doomed"
+# Values of `doomed`. A job that was redone while it ran loses what that run has stored since.
+KILLED, REDONE = 1, 2
 _LOCK = f"SELECT {LEASED} FROM jobs WHERE id = :id FOR UPDATE"
 _HISTORY = """
     INSERT INTO attempts
@@ -73,17 +75,21 @@ def end_run(
         return Settled(job, outcomes.DONE)
     name = outcomes.CANCELLED if is_cancelled else outcomes.NAMES[type(outcome)]
     error = _error_text(outcome) if isinstance(outcome, Failed) and not is_cancelled else None
-    if is_cancelled or _has_raised(outcome):
+    if job["durable"] and (is_cancelled or _has_raised(outcome)):
         checkpoints.forget_errors(tx, job["id"])
     tx.execute(
         _HISTORY, id=job["id"], outcome=name, error=error, now=tx.now, cpu_ms=cpu_ms, peak_memory=peak_memory
     )
     if is_cancelled:
+        if job["doomed"] == REDONE:
+            tx.execute("DELETE FROM steps WHERE job = :id", id=job["id"])
         tx.hint(hints.WORK)  # its retry, or its key's next holder, can now be claimed
     elif isinstance(outcome, Failed):
         _fail(tx, job, outcome, error)
     elif isinstance(outcome, Parked):
-        _park(tx, job, outcome)
+        waits.park(tx, job, outcome.awaited)
+        tx.change(job, folders=None)
+        clear_error(tx, job)
     else:
         tx.change(job, state=states.READY, attempts=job["attempts"] - 1)
     tx.change(job, claimed_by=None, claimed_until=None, doomed=None)
@@ -106,6 +112,7 @@ def _succeed(tx: Tx, job: JobRow, done: Done, cpu_ms: int | None, peak_memory: i
         job,
         state=states.DONE,
         result=tx.spill(job["id"], "result", done.result),
+        files=done.files,
         finished_at=tx.now,
         cpu_ms=cpu_ms,
         peak_memory=peak_memory,
@@ -142,17 +149,3 @@ def _fail(tx: Tx, job: JobRow, failure: Failed, error: str | None) -> None:
             tx.change(job, state=states.RETRYING, run_at=at, wake_at=at)
 
 
-def _park(tx: Tx, job: JobRow, parked: Parked) -> None:
-    # The row is locked, as it is by `signal` and by a child's end, so neither can slip by.
-    signalled = "SELECT id FROM signals WHERE job = :job AND name = :name LIMIT 1"
-    if parked.kind == "map":
-        state = states.JOINING if tx.has_active_children(job["id"]) else states.READY
-        tx.change(job, state=state, run_at=tx.now)
-    elif parked.kind == "signal" and tx.exists(signalled, job=job["id"], name=parked.name):
-        tx.change(job, state=states.READY, run_at=tx.now)
-    elif parked.deadline is None:
-        tx.change(job, state=states.LISTENING, run_at=tx.now)
-    else:
-        tx.change(job, state=states.SLEEPING, run_at=parked.deadline, wake_at=parked.deadline)
-    tx.change(job, waiting_on=f"{parked.kind}:{parked.name}", folders=None)
-    clear_error(tx, job)

@@ -1,0 +1,1 @@
+"""Durable calls: telling them apart, matching them with stored ones, and running them side by side."""

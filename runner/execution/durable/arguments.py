@@ -1,0 +1,282 @@
+"""Digests of what a durable call is given, the same in every process and in every release.
+
+Data counts by value: containers, dataclasses, models, arrays, tables, instances of the user's own
+classes, and library objects that define equality. Any other library object is a thing, such as a
+connection, and counts by its type. A function counts by the data that it carries.
+
+Two rules keep a replay's digests equal to the first run's, and a loop linear:
+
+- A replay skips steps, so it never sees what they do to their arguments. An object that a step has
+  changed therefore keeps the digest that it had before.
+- A large container is read whole only once. After that, its length and a sample show whether it
+  has changed.
+"""
+
+from __future__ import annotations
+
+import functools
+import os
+import sys
+from collections import deque
+from collections.abc import Callable, Iterable, Mapping
+from enum import Enum
+from itertools import islice
+from types import BuiltinMethodType, CellType, FunctionType, MethodType, MethodWrapperType, ModuleType
+from typing import Any, NamedTuple
+
+from runner.execution.durable.surroundings import Surroundings
+from runner.execution.tracebacks import is_users, message_of
+from runner.model.cpython import stable_hash
+from runner.model.records import JobRecord
+
+_SCALARS = {str, int, float, bool, type(None)}
+_CONTAINERS = (list, tuple, deque, dict, set, frozenset)
+_TABLE_LIBRARIES = ("numpy", "pandas", "polars", "pyarrow", "torch")
+_MUTATORS = {"add", "append", "extend", "update", "setdefault", "pop", "remove", "__setitem__"}
+_LARGE = 2000  # values, or runs of 64 bytes
+_SAMPLE = 8
+_DEEPEST = 60
+_REMEMBERED = 64  # large or changed objects, which it keeps alive
+
+
+class Arguments(NamedTuple):
+    digest: str
+    functions: str  # a digest of the names of its functions and classes, which an edit may change
+    parts: dict[str, str]  # the text of each argument, by its label
+    changeable: list[tuple[Any, str, str]]  # an object or a cell, its text, and the text that it counts as
+
+
+class _Large(NamedTuple):
+    value: Any
+    text: str
+    head: str
+    sample: str
+
+
+class Digester:
+    def __init__(self, handler: Callable[..., Any]) -> None:
+        self._surroundings = Surroundings(handler)
+        self._large: dict[int, _Large] = {}
+        self._changed: dict[int, tuple[Any, str, str]] = {}  # as in `Arguments.changeable`
+        self._begin()
+
+    def of_call(self, fn: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Arguments:
+        self._begin()
+        parts = {f"argument {number}": self._carried(each) for number, each in enumerate(args, 1)}
+        parts.update({name: self._carried(kwargs[name]) for name in sorted(kwargs)})
+        if (carried := self._carried(fn)) != "function()":
+            parts["what the function carries"] = carried
+        return Arguments(_hash(repr(parts)), _hash(repr(sorted(self._names)))[:8], parts, self._changeable)
+
+    def after_step(self, arguments: Arguments) -> None:
+        for holder, before, counts_as in arguments.changeable:
+            self._begin()
+            if (after := self._text(_contents(holder))) != before:
+                _remember(self._changed, id(holder), (holder, after, counts_as))
+
+    def _begin(self) -> None:
+        self._seen: dict[int, tuple[Any, str]] = {}
+        self._names: set[str] = set()
+        self._changeable: list[tuple[Any, str, str]] = []
+        self._cost = self._depth = 0
+
+    def _carried(self, holder: Any) -> str:
+        """The text of an argument, or of a closure's cell."""
+        value = _contents(holder)
+        text = self._text(value)
+        if type(value) not in _SCALARS and not isinstance(value, FunctionType | MethodType):
+            holder = value
+        elif type(holder) is not CellType or type(value) not in _SCALARS:
+            return text
+        _, after, counts_as = self._changed.get(id(holder), (None, None, text))
+        counts_as = counts_as if after == text else text
+        self._changeable.append((holder, text, counts_as))
+        return counts_as
+
+    def _text(self, value: Any) -> str:
+        self._cost += 1
+        kind = type(value)
+        if kind is int:
+            return hex(value)  # repr refuses a very long one
+        if kind in _SCALARS and not (kind is str and len(value) > 64):
+            return ascii(value)
+        if id(value) in self._seen:
+            return self._seen[id(value)][1]
+        if self._depth > _DEEPEST:
+            return "..."
+        self._seen[id(value)] = value, "itself"
+        self._depth += 1
+        text = self._sized(value) if _is_sized(kind) else self._object(value)
+        self._depth -= 1
+        text = text if len(text) <= 64 else _hash(text)
+        self._seen[id(value)] = value, text
+        return text
+
+    def _sized(self, value: Any) -> str:
+        known = self._large.get(id(value))
+        if known and self._whole(_head(value)) == known.head:  # else it has been filled anew
+            _remember(self._large, id(value), known)
+            sample = self._sample(value)
+            return known.text if sample == known.sample else known.text + sample
+        before = self._cost
+        text = _hash(self._whole(value))
+        if self._cost - before > _LARGE and _length(value) > 3 * _SAMPLE:
+            _remember(self._large, id(value), _Large(value, text, self._whole(_head(value)), self._sample(value)))
+        return text
+
+    def _sample(self, value: Any) -> str:
+        length = len(value)
+        if isinstance(value, dict):
+            return f"{length} {self._whole(dict(islice(reversed(value.items()), _SAMPLE)))}"
+        if isinstance(value, set | frozenset | deque):
+            return str(length)
+        rows = getattr(value, "iloc", value)
+        picks = [*range(0, length, max(1, length // _SAMPLE)), *range(max(0, length - _SAMPLE), length)]
+        return f"{length} {[self._whole(rows[at : at + 1]) for at in picks]}"
+
+    def _whole(self, value: Any) -> str:
+        if isinstance(value, str | bytes | bytearray):
+            self._cost += len(value) // 64
+            data = value.encode(errors="surrogatepass") if isinstance(value, str) else value
+            return f"{'text' if isinstance(value, str) else 'bytes'} {stable_hash(memoryview(data))}"
+        if isinstance(value, dict):
+            return f"{{{','.join(sorted(f'{self._text(k)}:{self._text(v)}' for k, v in value.items()))}}}"
+        if isinstance(value, set | frozenset):
+            return f"set({','.join(sorted(map(self._text, value)))})"
+        if isinstance(value, _CONTAINERS):
+            return f"[{','.join(map(self._text, value))}]"
+        return self._table(value)
+
+    def _table(self, value: Any) -> str:
+        if isinstance(value, getattr(sys.modules.get("numpy"), "ndarray", ())):
+            if value.dtype.hasobject or value.dtype.kind == "T":
+                return self._whole([value.tolist()])
+            return f"array {value.dtype} {value.shape} {self._whole(value.tobytes())}"
+        index = [self._table(value.index)] if hasattr(value, "iloc") else []
+        if (columns := getattr(value, "column_names", getattr(value, "columns", None))) is not None:
+            return repr([*index, *((self._text(name), self._column(value[name])) for name in columns)])
+        return repr([*index, self._column(value)])
+
+    def _column(self, value: Any) -> str:
+        for method in ("to_pylist", "to_list", "tolist"):
+            if getattr(getattr(value, "dtype", None), "kind", "") not in ("f", "i") and hasattr(value, method):
+                return self._whole([getattr(value, method)()])
+        return self._table(value.to_numpy())
+
+    def _object(self, value: Any) -> str:
+        kind = type(value)
+        if isinstance(value, FunctionType):
+            return self._function(value)
+        if isinstance(value, MethodType | BuiltinMethodType | MethodWrapperType):
+            return self._method(value)
+        if isinstance(value, functools.partial):
+            keywords = {name: self._carried(each) for name, each in sorted(value.keywords.items())}
+            return f"partial({[self._carried(each) for each in (value.func, *value.args)]}{keywords})"
+        if isinstance(value, type | ModuleType) or hasattr(kind, "__objclass__") or kind.__name__ == "Task":
+            self._names.add(str(getattr(value, "__qualname__", getattr(value, "__name__", ""))))
+            return "function()"
+        if isinstance(value, JobRecord):  # its other fields differ from one attempt to the next
+            return f"job {value.id} {value.status}"
+        if isinstance(value, BaseException):  # a replay raises a copy
+            return f"error {kind.__name__} {ascii(message_of(value))}"
+        self._names.add(kind.__qualname__)
+        if isinstance(value, Enum):
+            return self._text(value.value)
+        if isinstance(value, os.PathLike):
+            return self._text(os.fspath(value))
+        if _library_of(kind) == "numpy" and hasattr(value, "item"):
+            return self._text(value.item())
+        is_model = any(hasattr(kind, mark) for mark in ("__dataclass_fields__", "__struct_fields__"))
+        has_equality = kind.__eq__ is not object.__eq__
+        if not (is_model or has_equality) and (name := self._surroundings.name_of(value)):
+            return f"global {name}"  # all jobs share it, so its state is none of this one's
+        if isinstance(value, int | float):
+            return repr(value + 0)
+        if is_model or _is_users_class(kind) or (has_equality and kind.__hash__ is None):
+            return self._whole(_attributes(value))
+        if has_equality and " at 0x" not in (text := repr(value)):
+            return ascii(text)
+        return f"a {kind.__name__}"
+
+    def _function(self, function: FunctionType) -> str:
+        self._names.add(function.__qualname__)
+        if function.__globals__.get(function.__name__) is function or (
+            hasattr(function, "__wrapped__") and "<locals>" not in function.__qualname__
+        ):
+            return "function()"  # its defaults and its decorators' state are code
+        cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
+        carried = [cell for name, cell in cells if not self._surroundings.is_output(function, name, cell)]
+        defaults = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
+        texts = [text for each in (*carried, *defaults) if (text := self._carried(each)) not in _NO_DATA]
+        return f"function({','.join(texts)})"
+
+    def _method(self, method: Any) -> str:
+        self._names.add(method.__name__)
+        owner = method.__self__
+        if owner is None or isinstance(owner, type | ModuleType):
+            self._text(owner)
+            return "function()"
+        if method.__name__ in _MUTATORS and (name := self._surroundings.name_of(owner)):
+            return f"global {name}"
+        return f"function({self._carried(owner)})"
+
+
+# What an edit may add to a closure or take from it without changing the call.
+_NO_DATA = ("function()", "a Context", "a AsyncContext")
+
+
+def _hash(text: str) -> str:
+    return stable_hash(text.encode(errors="surrogatepass"))
+
+
+def _contents(holder: Any) -> Any:
+    try:
+        return holder.cell_contents if type(holder) is CellType else holder
+    except ValueError:  # not yet assigned
+        return None
+
+
+def _remember(cache: dict[int, Any], key: int, entry: Any) -> None:
+    cache.pop(key, None)
+    cache[key] = entry
+    if len(cache) > _REMEMBERED:
+        del cache[next(iter(cache))]
+
+
+def _head(value: Any) -> Any:
+    if isinstance(value, _CONTAINERS):
+        items: Iterable[Any] = value.items() if isinstance(value, dict) else value
+        return [] if isinstance(value, set | frozenset) else list(islice(items, _SAMPLE))
+    return getattr(value, "iloc", value)[:_SAMPLE]
+
+
+def _length(value: Any) -> int:
+    return len(value) if getattr(value, "ndim", 1) else 0
+
+
+def _attributes(value: Any) -> dict[str, Any]:
+    found = dict(getattr(value, "__dict__", {}))
+    for kind in type(value).__mro__:
+        slots = vars(kind).get("__slots__", ())
+        for name in [slots] if isinstance(slots, str) else slots:
+            if not name.startswith("__"):
+                found[name] = getattr(value, name, None)
+    return found
+
+
+def _library_of(kind: type) -> str:
+    return kind.__module__.partition(".")[0]
+
+
+@functools.cache
+def _is_sized(kind: type) -> bool:
+    is_table = any(_library_of(each) in _TABLE_LIBRARIES for each in kind.__mro__)
+    return (issubclass(kind, (str, bytes, bytearray, *_CONTAINERS)) and not issubclass(kind, Enum)) or (
+        is_table and hasattr(kind, "__array__") and hasattr(kind, "__len__")
+    )
+
+
+@functools.cache
+def _is_users_class(kind: type) -> bool:
+    file = getattr(sys.modules.get(kind.__module__), "__file__", None)
+    return kind.__module__ == "__main__" or (file is not None and is_users(file))
