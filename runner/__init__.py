@@ -28,6 +28,7 @@ _MODULES = {
     "testing.foreground": "call",
     "api.progress": "Progress",
     "model.units": "duration_ms size_bytes format_duration format_relative format_size",
+    "model.lazy": "plain_view",
     "model.values": "parse_json to_json check_value",
 }
 _MODULE_OF = {name: module for module, names in _MODULES.items() for name in names.split()}
@@ -58,6 +59,7 @@ if TYPE_CHECKING:
     from runner.model.errors import SignalTimeout as SignalTimeout
     from runner.model.errors import StoreError as StoreError
     from runner.model.errors import StoreUnavailable as StoreUnavailable
+    from runner.model.lazy import plain_view as plain_view
     from runner.model.options import JOB_OPTIONS as JOB_OPTIONS
     from runner.model.options import JobOption as JobOption
     from runner.model.options import shown_options as shown_options

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from runner.api.selection import job_number
-from runner.model import states, units, values
+from runner.model import states, units
 from runner.model.errors import JobNotFound
+from runner.model.lazy import Lazy
 from runner.model.records import JobError, job_error
 from runner.model.rows import JobRow
 from runner.store.ops import Store
@@ -30,8 +31,8 @@ class Attempt:
     peak_memory: int | None
 
 
-@dataclass
-class Step:
+@dataclass(eq=False, repr=False)
+class Step(Lazy):
     name: str
     occurrence: int
     kind: str  # step, sleep, signal, map, or "raised" for a step whose error the handler caught
@@ -53,10 +54,13 @@ def attempts(store: Store, id: str) -> list[Attempt]:
 
 
 def steps(store: Store, id: str) -> list[Step]:
-    return [
-        _build(Step, row, value=values.decode(row["value"]))
-        for row in store.run(checkpoints.load, job_number(id))
-    ]
+    return [_step(row) for row in store.run(checkpoints.load, job_number(id))]
+
+
+def _step(row: Mapping[str, Any]) -> Step:
+    step: Step = _build(Step, row)
+    step._load("value", row["value"])
+    return step
 
 
 class _Log:

@@ -1,18 +1,20 @@
 """Finds which inputs a batch already has, in constant memory.
 
-Inputs match by canonical JSON and by occurrence. While they come in the order of the batch, as
+Inputs match by canonical form and by occurrence. While they come in the order of the batch, as
 when a command is run again, the two are simply compared. From the first difference on, the
 unmatched jobs wait in a temporary database on disk.
+
+Format 1 stored `{1: 2}` as `{"1": 2}`, and an array as a list. Only its jobs match by those forms.
 """
 
 from __future__ import annotations
 
 from collections import deque
-from hashlib import blake2b
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from runner.model.rows import JobRow
-from runner.model.values import canonical
+from runner.model.values import Encoded, canonical, digest, is_rich
 from runner.store.ops import Store
 from runner.store.queries import batches, lookups
 
@@ -20,10 +22,6 @@ if TYPE_CHECKING:
     from runner.store.spool import Spool
 
 _PAGE = 5000
-
-
-def _digest(text: str) -> bytes:
-    return blake2b(canonical(text).encode(), digest_size=16).digest()
 
 
 class Unmatched:
@@ -36,15 +34,14 @@ class Unmatched:
         self._next: deque[JobRow] = deque()
         self._spool: Spool | None = None
 
-    def match(self, texts: list[str]) -> list[int | None]:
+    def match(self, inputs: list[Encoded]) -> list[int | None]:
         """The id of each input's job, or None where it has none."""
         ids: list[int | None] = []
         if self._spool is None:
-            for text in texts:
+            for each in inputs:
                 if not (self._next or self._read_page()):
-                    return ids + [None] * (len(texts) - len(ids))
-                job = self._next[0]
-                if text != job["input"] and canonical(text) != canonical(self._input(job)):
+                    return ids + [None] * (len(inputs) - len(ids))
+                if not self._is_for(self._next[0], each):
                     break
                 ids.append(self._next.popleft()["id"])
             else:
@@ -53,13 +50,38 @@ class Unmatched:
 
             self._spool = Spool()
         while self._next or self._read_page():
-            self._spool.add([(_digest(self._input(job)), job["id"]) for job in self._next])
+            self._spool.add([(digest(self._input(job)), job["id"]) for job in self._next])
             self._next.clear()
-        return ids + self._spool.take([_digest(text) for text in texts[len(ids) :]])
+        return ids + [self._take(self._spool, each) for each in inputs[len(ids) :]]
 
     def close(self) -> None:
         if self._spool:
             self._spool.close()
+
+    def _is_for(self, job: JobRow, input: Encoded) -> bool:
+        if input == job["input"] or input == (stored := self._input(job)):
+            return True
+        if is_rich(input) and job["id"] <= self._format_1_until:
+            return canonical(stored) in map(canonical, self._old_forms(input))
+        return canonical(input) == canonical(stored)
+
+    def _take(self, spool: Spool, input: Encoded) -> int | None:
+        for old in self._old_forms(input):
+            if id := spool.take(digest(old), self._format_1_until):
+                return id
+        return spool.take(digest(input))
+
+    def _old_forms(self, input: Encoded) -> list[str]:
+        if not (is_rich(input) and self._format_1_until):
+            return []
+        from runner.model.format1 import old_forms
+
+        return old_forms(input)
+
+    @cached_property
+    def _format_1_until(self) -> int:
+        row = self._store.run(batches.find, self._batch)
+        return (row["format_1_until"] or 0) if row else 0
 
     def _read_page(self) -> bool:
         if not self.exhausted:
@@ -68,6 +90,6 @@ class Unmatched:
             self.last_id = self._next[-1]["id"] if self._next else self.last_id
         return bool(self._next)
 
-    def _input(self, job: JobRow) -> str:
+    def _input(self, job: JobRow) -> Encoded:
         whole = job if job["input"] else self._store.run(lookups.get, job["id"])
         return whole["input"] if whole else ""

@@ -1,4 +1,4 @@
-"""The JSON form of an exception that a step raised, from which a replay raises its like."""
+"""The stored form of an exception that a step raised, from which a replay raises its like."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ def describe(error: Exception) -> dict[str, Any] | None:
     """None if a copy would lack something, such as an HTTP response, that a handler may look at."""
     try:
         state = {"args": list(error.args), "fields": vars(error), "slots": dict(_slots(error))}
-        stored = values.decode(values.encode(state))
+        stored = values.decode(values.pack(state))
         if repr(stored) != repr(state):
             return None
         stored.update(type=type(error).__name__, message=message_of(error))

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import Field, dataclass, field
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from runner.model import options, states
 from runner.model.errors import RunnerError
+from runner.model.lazy import Lazy
 from runner.model.values import decode
 
 if TYPE_CHECKING:
@@ -83,8 +84,8 @@ class JobError:
         return f"{self.type}: {self.message}" if self.message else self.type
 
 
-@dataclass
-class JobRecord:
+@dataclass(eq=False, repr=False)
+class JobRecord(Lazy):
     id: str
     queue: str
     task: str
@@ -115,14 +116,6 @@ class JobRecord:
     code: str | None
     deduplicated: bool = field(compare=False)
 
-    if not TYPE_CHECKING:
-
-        def __getattr__(self, name):
-            """A large input is decoded when first read: `push` and `wait` return it, mostly unwanted."""
-            if name != "input" or "_input" not in vars(self):
-                raise AttributeError(f"'JobRecord' object has no attribute {name!r}")
-            return vars(self).setdefault(name, decode(self._input))
-
 
 class JobFailed(RunnerError):
     """A job whose result was asked for did not succeed. `job` is its record."""
@@ -135,6 +128,26 @@ class JobFailed(RunnerError):
         cause = f": {self.job.error}" if self.job.error else ""
         return f"job {self.job.id} ({self.job.task}) ended as {self.job.status}{cause}"
 
+
+class FailedChild(JobRecord):
+    """An unsuccessful child of `ctx.map`. A result of None would let its parent pass for a success."""
+
+    @property
+    def result(self) -> Any:
+        raise JobFailed(self)
+
+    @result.setter
+    def result(self, value: Any) -> None:
+        vars(self)["result"] = value
+
+    def _fields(self) -> dict[str, Field[Any]]:
+        return JobRecord.__dataclass_fields__
+
+
+# `dataclasses.asdict` reads every field that is listed here.
+FailedChild.__dataclass_fields__ = {
+    name: each for name, each in JobRecord.__dataclass_fields__.items() if name != "result"
+}
 
 Retry: TypeAlias = "RetryPolicy | Mapping[str, Any] | int | str | timedelta"
 RetryFunction: TypeAlias = "Callable[[Any, JobRecord, int], int | str | timedelta | datetime]"
@@ -170,7 +183,6 @@ class QueueStats:
 
 
 _STATUS = {state: Status(status) for state, status in states.STATUS.items()}
-_LARGE = 100_000
 
 
 def job_error(text: str | None) -> JobError | None:
@@ -189,12 +201,12 @@ def _setting_fields(text: str | None) -> dict[str, Any]:
 
 
 def job_record(row: JobRow) -> JobRecord:
-    status, is_large = _STATUS[row["state"]], len(row["input"]) > _LARGE
+    status = _STATUS[row["state"]]
     job = JobRecord(
         id=str(row["id"]),
         queue=row["queue"],
         task=row["task"],
-        input=None if is_large else decode(row["input"]),
+        input=None,
         status=status,
         priority=row["priority"],
         run_at=row["run_at"],
@@ -209,7 +221,7 @@ def job_record(row: JobRow) -> JobRecord:
         batch=None if row.get("parent_id") else row.get("batch"),  # a child is no member of it
         parent_id=None if row.get("parent_id") is None else str(row["parent_id"]),
         progress=decode(row.get("progress")),
-        result=decode(row.get("result")),
+        result=None,
         error=job_error(row.get("error")),
         created_at=row["created_at"],
         updated_at=row["updated_at"],
@@ -218,9 +230,17 @@ def job_record(row: JobRow) -> JobRecord:
         deduplicated=row.get("deduplicated", False),
         **_setting_fields(row.get("settings")),
     )
-    if is_large:
-        del job.input
-        vars(job)["_input"] = row["input"]
+    job._load("input", row["input"])
+    if (result := row.get("result")) is not None:
+        job._load("result", result)
+    return job
+
+
+def child_record(row: JobRow) -> JobRecord:
+    """As `job_record`, but reading the result of a job that did not succeed raises `JobFailed`."""
+    job = job_record(row)
+    if job.status is not Status.DONE:
+        job.__class__, job.result = FailedChild, None
     return job
 
 

@@ -1,13 +1,12 @@
-"""Users' values, to and from the JSON text that the store holds.
+"""Users' values, to and from what the store holds: JSON text, or else a rich form (see `rich/tree.py`).
 
-The text is pure ASCII, so NUL and lone surrogates survive in any database.
+Text is pure ASCII, so NUL and lone surrogates survive in any database.
 """
 
 import gc
 import json
 import re
 import sys
-from collections.abc import Iterator
 from itertools import accumulate, compress
 from typing import Any
 
@@ -15,11 +14,13 @@ from runner.model.cpython import dump_json, quote_json, scan_json
 from runner.model.errors import InvalidValue
 
 # What the store holds of a value.
-Encoded = str
+Encoded = str | bytes
 
 MAX_BYTES = 64 << 20
 MAX_DEPTH = 200
-_TOO_BIG = "is past the limit of 64 MB of JSON"
+_LONGEST_INLINE = 1500  # past this, the store gives a value a row of its own, which can hold bytes
+_RICH = ("~", ord("~"))  # the first item of a rich form, as text and as bytes
+_TOO_BIG = "is past the limit of 64 MB"
 _TOO_DEEP = f"is nested past the limit of {MAX_DEPTH} levels, or contains itself"
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 _UP_AND_DOWN = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
@@ -37,35 +38,42 @@ def _convert(value: Any) -> Any:
         return str(value)
     if isinstance(value, (kind("datetime", "date"), kind("datetime", "time"))):
         return value.isoformat()
+    if isinstance(value, kind("enum", "Enum")):
+        return value.value
     if hasattr(type(value), "__dataclass_fields__"):
+        if _is_record(value):
+            return {name: value._held(name) for name in value._fields()}
         return {field.name: getattr(value, field.name) for field in kind("dataclasses", "fields")(value)}
-    if isinstance(value, kind("pydantic.main", "BaseModel")):
-        return _with_nans(value.model_dump(mode="json", by_alias=True), value.model_dump(by_alias=True))
-    if isinstance(value, kind("msgspec", "Struct")):
-        return kind("msgspec", "to_builtins")(value)
-    if isinstance(value, (kind("numpy", "generic"), kind("numpy", "ndarray"))):
-        if value.size > MAX_BYTES // 2:  # each element takes a digit and a comma at least
-            raise OverflowError
+    if isinstance(value, (kind("pydantic.main", "BaseModel"), kind("msgspec", "Struct"))):
+        from runner.model.rich import models
+
+        return models.of_model(value) if hasattr(value, "model_dump") else models.of_struct(value)
+    if isinstance(value, kind("numpy", "generic")) and value.dtype.kind not in "mc":
         if value.dtype.char in "Mg":
             # tolist() gives nanoseconds as a bare int, and a long double as itself.
             value = value.astype(str if value.dtype.kind == "M" else float)
-        if value.dtype.kind not in "mc":
-            return value.tolist()
+        return value.tolist()
+    if isinstance(value, kind("numpy.ma.core", "MaskedConstant")):
+        return None
     raise TypeError
 
 
-def _with_nans(plain: Any, rich: Any) -> Any:
-    """Puts back the NaNs and infinities that pydantic's JSON form has turned into None."""
-    if plain is None and isinstance(rich, float) and rich - rich != 0:
-        return rich
-    if isinstance(plain, dict) and isinstance(rich, dict) and len(plain) == len(rich):
-        return dict(zip(plain, map(_with_nans, plain.values(), rich.values()), strict=True))
-    if isinstance(plain, list) and isinstance(rich, list | tuple) and len(plain) == len(rich):
-        return list(map(_with_nans, plain, rich))
-    return plain
+def _is_record(value: Any) -> bool:
+    return isinstance(value, getattr(sys.modules.get("runner.model.lazy"), "Lazy", ()))
+
+
+def pack(value: Any, what: str = "value") -> Encoded:
+    """The form in which a user's value is stored: bytes if it is large and has binary data, else text."""
+    return _as_json(value, what) or _walked(value, what, _LONGEST_INLINE)
 
 
 def encode(value: Any, what: str = "value") -> str:
+    """As `pack`, but always text."""
+    return _as_json(value, what) or _walked(value, what, MAX_BYTES)  # type: ignore[return-value]
+
+
+def _as_json(value: Any, what: str) -> str | None:
+    """None unless the C encoder is sure to have changed nothing but what `_convert` did."""
     if type(value) is str:
         if len(value) > MAX_BYTES:
             raise InvalidValue(f"{what} {_TOO_BIG}")
@@ -76,37 +84,81 @@ def encode(value: Any, what: str = "value") -> str:
         is_plain = _survey(value, what) if type(value) in _CONTAINERS else False
         try:
             text = dump_json(value, _convert)
-        except OverflowError:
-            raise InvalidValue(f"{what} {_TOO_BIG}") from None
-        except (TypeError, ValueError, RecursionError) as error:
-            raise InvalidValue(next(_faults(value, what, what, 0), f"{what} is not JSON: {error}")) from None
-        if not is_plain and 2 * MAX_DEPTH < len(text) <= MAX_BYTES and _depth(text) > MAX_DEPTH:
-            raise InvalidValue(f"{what} {_TOO_DEEP}")
-        if not is_plain and '":' in text and len(text) <= MAX_BYTES and re.search(_CONVERTED_KEY, text):
-            json.loads(text, object_pairs_hook=lambda pairs: _check_keys(pairs, what))
+        except (TypeError, ValueError, RecursionError):
+            return None
+        if not is_plain and len(text) <= MAX_BYTES:
+            if len(text) > 2 * MAX_DEPTH and _depth(text) > MAX_DEPTH:
+                raise InvalidValue(f"{what} {_TOO_DEEP}")
+            if '":' in text and re.search(_CONVERTED_KEY, text):  # it may not have been a string
+                return None
     if len(text) > MAX_BYTES:
         raise InvalidValue(f"{what} {_TOO_BIG}")
     return text
 
 
-def pack(value: Any, what: str = "value") -> Encoded:
-    """The form in which a user's value is stored."""
-    return encode(value, what)
+def _walked(value: Any, what: str, longest_text: int) -> Encoded:
+    from runner.model.rich import tree, writing
+
+    walk = writing.Walk(_convert, MAX_BYTES, MAX_DEPTH)
+    try:
+        text = dump_json(walk.written(value), _convert)
+    except tree.Refusal as refusal:
+        raise InvalidValue(f"{what}{refusal.place} {refusal}") from None
+    except OverflowError:
+        raise InvalidValue(f"{what} {_TOO_BIG}") from None
+    except RecursionError:
+        raise InvalidValue(f"{what} {_TOO_DEEP}") from None
+    size = len(text) + walk.blob_bytes + (2 if walk.is_rich else 0)
+    if size > MAX_BYTES:
+        raise InvalidValue(f"{what} {_TOO_BIG}")
+    if walk.blob_bytes and size > longest_text:
+        return tree.as_bytes(text, walk.blobs)
+    return tree.as_text(text, walk.blobs) if walk.is_rich else text
 
 
 def check_value(value: Any, what: str = "value") -> None:
     """Raises `InvalidValue` if a store would refuse the value."""
-    encode(value, what)
+    pack(value, what)
 
 
-def decode(text: str | None) -> Any:
-    """Reads what `encode` wrote."""
-    return None if text is None else scan_json(text, 0)[0]
+def is_rich(encoded: Encoded) -> bool:
+    return bool(encoded) and encoded[0] in _RICH
 
 
-def canonical(text: str) -> str:
-    """The same for values that differ only in the order of their keys."""
-    return json.dumps(decode(text), sort_keys=True) if "{" in text else text
+def decode(encoded: Encoded | None) -> Any:
+    """Reads what `pack` or `encode` wrote."""
+    if encoded is None:
+        return None
+    if isinstance(encoded, str) and encoded[:1] != "~":
+        return scan_json(encoded, 0)[0]
+    from runner.model.rich import reading
+
+    return reading.decode(encoded)
+
+
+def plain(encoded: Encoded | None) -> Any:
+    """As `decode`, but in JSON's own types, and with no need of the libraries that made the value."""
+    if encoded is None or not is_rich(encoded):
+        return decode(encoded)
+    from runner.model.rich import viewing
+
+    return viewing.plain(encoded)
+
+
+def canonical(encoded: Encoded) -> str:
+    """The same, in any process, for values that differ only in the order of their keys and sets."""
+    if isinstance(encoded, str) and encoded[:1] != "~":
+        return json.dumps(decode(encoded), sort_keys=True) if "{" in encoded else encoded
+    from runner.model.rich import comparing
+
+    return comparing.canonical(encoded)
+
+
+def digest(encoded: Encoded) -> bytes:
+    """16 bytes, of the canonical form."""
+    from hashlib import blake2b
+
+    return blake2b(canonical(encoded).encode(), digest_size=16).digest()
 
 
 def parse_json(text: str, what: str = "input") -> Any:
@@ -122,10 +174,22 @@ def parse_json(text: str, what: str = "input") -> Any:
 def to_json(value: Any, *, indent: int | None = None) -> str:
     """Strict JSON for a record or a stored value: NaN and the infinities become null."""
     try:
-        return json.dumps(value, default=_convert, allow_nan=False, indent=indent)
-    except ValueError:
-        finite = json.loads(json.dumps(value, default=_convert), parse_constant=lambda _: None)
-        return json.dumps(finite, indent=indent)
+        return json.dumps(value, default=_viewed, allow_nan=False, indent=indent)
+    except (TypeError, ValueError):
+        try:
+            text = json.dumps(value, default=_viewed)
+        except TypeError:  # a key that JSON cannot spell
+            text = json.dumps(plain(pack(value)))
+        return json.dumps(json.loads(text, parse_constant=lambda _: None), indent=indent)
+
+
+def _viewed(value: Any) -> Any:
+    if _is_record(value):
+        return {name: value._plain(name) for name in value._fields()}
+    try:
+        return _convert(value)
+    except TypeError:
+        return plain(pack(value))
 
 
 def _survey(value: Any, what: str) -> bool:
@@ -152,14 +216,6 @@ def _survey(value: Any, what: str) -> bool:
     return False
 
 
-def _check_keys(pairs: list[tuple[str, Any]], what: str) -> None:
-    seen: set[str] = set()
-    for key, _ in pairs:
-        if key in seen:
-            raise InvalidValue(f"{what} has a dict with two keys that both become {key!r} in JSON")
-        seen.add(key)
-
-
 def _depth(text: str) -> int:
     # Whole-string operations, because a walk in Python would cost more than the encoding did.
     data = text.encode()
@@ -168,28 +224,3 @@ def _depth(text: str) -> int:
     marks = data.translate(_UP_AND_DOWN, _NOT_STRUCTURE).replace(b'""', b"")
     outside_strings = b"".join(marks.split(b'"')[::2])
     return max(accumulate(memoryview(outside_strings).cast("b")), default=0)
-
-
-def _faults(value: Any, what: str, path: str, depth: int) -> Iterator[str]:
-    """Where encoding failed, and why."""
-    if depth > MAX_DEPTH:
-        yield f"{what} {_TOO_DEEP}"
-    elif isinstance(value, dict):
-        for key, item in value.items():
-            if not isinstance(key, str | int | float | None):
-                yield f"{path} has a key of type {type(key).__name__}, which is not JSON"
-            yield from _faults(item, what, f"{path}[{repr(key)[:60]}]", depth + 1)
-    elif isinstance(value, list | tuple):
-        for index, item in enumerate(value):
-            yield from _faults(item, what, f"{path}[{index}]", depth + 1)
-    elif isinstance(value, int):
-        digits = sys.get_int_max_str_digits()
-        if digits and value.bit_length() > 64 and abs(value) >= 10**digits:
-            yield f"{path} is an integer past Python's limit of {digits:,} digits"
-    elif not isinstance(value, str | float | None):
-        try:
-            converted = _convert(value)
-        except (TypeError, ValueError):
-            yield f"{path} is of type {type(value).__name__}, which is not JSON"
-        else:
-            yield from _faults(converted, what, path, depth)

@@ -2,9 +2,9 @@
 
 import sqlite3
 
-_TAKE = (
-    "DELETE FROM spool WHERE digest = ?1 AND id = (SELECT min(id) FROM spool WHERE digest = ?1) RETURNING id"
-)
+_TAKE = """DELETE FROM spool
+    WHERE digest = ?1 AND id = (SELECT min(id) FROM spool WHERE digest = ?1) AND id <= ?2 RETURNING id"""
+_ANY_ID = 2**63 - 1
 
 
 class Spool:
@@ -18,10 +18,10 @@ class Spool:
     def add(self, pairs: list[tuple[bytes, int]]) -> None:
         self._connection.executemany("INSERT INTO spool VALUES (?, ?)", sorted(pairs))
 
-    def take(self, digests: list[bytes]) -> list[int | None]:
-        """Removes and returns the lowest id of each digest in turn."""
-        execute = self._connection.cursor().execute
-        return [(execute(_TAKE, (digest,)).fetchall() or [(None,)])[0][0] for digest in digests]
+    def take(self, digest: bytes, last_id: int = _ANY_ID) -> int | None:
+        """Removes and returns the digest's lowest id, unless that is past `last_id`."""
+        rows = self._connection.execute(_TAKE, (digest, last_id)).fetchall()
+        return rows[0][0] if rows else None
 
     def close(self) -> None:
         self._connection.close()

@@ -24,7 +24,7 @@ def test_mapping_again_adds_only_what_is_lacking(manual):
 def test_refusals(manual, monkeypatch):
     monkeypatch.setattr(batches, "_CHUNK", 2)
     with pytest.raises(ValueError, match="item 4") as refusal:
-        manual.map(echo, [1, 2, 3, {4}], batch="b")
+        manual.map(echo, [1, 2, 3, range(4)], batch="b")
     assert "2 jobs were added" in refusal.value.__notes__[0]
     with pytest.raises(ValueError, match="belongs to task 'echo'"):
         manual.map(halve, [1], batch="b")

@@ -100,7 +100,7 @@ def test_what_cannot_work_is_not_retried(manual):
 
     job = run(manual, diverges)
     assert (job.status, job.error.reason, job.attempts) == ("error", "replay", 2)
-    job = run(manual, task(name="sets", durable=True)(lambda _, ctx: ctx.step("s", set)))
+    job = run(manual, task(name="sets", durable=True)(lambda _, ctx: ctx.step("s", object)))
     assert (job.status, job.error.reason) == ("error", "result")
     job = run(manual, task(name="odd", durable=True)(lambda _, ctx: ctx.step("s", halve, 1)))
     assert (job.status, job.attempts) == ("dead", 1)

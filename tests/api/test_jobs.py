@@ -170,7 +170,12 @@ def test_list_is_newest_first_and_filters(manual):
 def test_stats(manual, clock):
     start = clock.now_ms()
     assert manual.stats().value == QueueStats()
-    run(manual, echo), run(manual, halve, 1), run(manual, fail), run(manual, task(name="set")(lambda: {1}))
+    (
+        run(manual, echo),
+        run(manual, halve, 1),
+        run(manual, fail),
+        run(manual, task(name="set")(lambda: range(1))),
+    )
     run(manual, task(name="parks", durable=True)(lambda input, ctx: ctx.wait_for_signal("go")))
     manual.cancel(manual.push("t").id)
     manual.push("t", queue="q", delay="1s")

@@ -149,7 +149,7 @@ def test_an_error_that_a_stop_caused_is_not_replayed(manual, cause):
 
 
 def test_a_value_that_follows_an_unstored_error_is_kept(manual):
-    effect = flaky(ran := [], OSError(b"not JSON"))
+    effect = flaky(ran := [], OSError(object()))
 
     @task(durable=True)
     def pays(input, ctx):

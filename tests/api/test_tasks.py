@@ -92,9 +92,9 @@ def test_a_schema_converts_the_input_or_ends_the_job_as_error(manual):
 
 
 def test_a_result_that_is_not_json_ends_the_job_as_error(manual):
-    job = run(manual, task(name="sets")(lambda: {"seen": {1}}))
+    job = run(manual, task(name="sets")(lambda: {"seen": range(1)}))
     assert (job.status, job.attempts, job.error.reason) == ("error", 1, "result")
-    assert "result['seen'] is of type set" in job.error.message
+    assert "result['seen'] is of type range" in job.error.message
 
 
 def test_options_of_the_push_win_over_the_tasks_and_those_over_the_services(db, clock):

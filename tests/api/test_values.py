@@ -3,7 +3,6 @@ import json
 import math
 import uuid
 from datetime import UTC, date, datetime, time
-from decimal import Decimal
 from pathlib import Path
 
 import numpy
@@ -78,7 +77,6 @@ def test_awkward_text_survives_in_batches_errors_and_keys(manual):
         (Point(1, Path("p")), {"x": 1, "where": "p"}),
         (Model(day=date(2030, 1, 2)), {"day": "2030-01-02"}),
         ([numpy.int64(3), numpy.float32(0.5), numpy.bool_(True), numpy.longdouble(2)], [3, 0.5, True, 2.0]),
-        (numpy.arange(4).reshape(2, 2), [[0, 1], [2, 3]]),
         (numpy.datetime64("2030-01-02T00:00:00.000000001"), "2030-01-02T00:00:00.000000001"),
     ],
 )
@@ -89,10 +87,7 @@ def test_common_types_become_json(value, stored):
 @pytest.mark.parametrize(
     ("value", "message"),
     [
-        ({"a": [1, {2}]}, "input['a'][1] is of type set"),
-        (b"x", "input is of type bytes"),
-        ([Decimal(1)], "input[0] is of type Decimal"),
-        ({(1, 2): 3}, "input has a key of type tuple"),
+        ({"a": [1, range(2)]}, "input['a'][1] is of type range"),
         (Point(object(), Path()), "input['x'] is of type object"),
         ({"z": numpy.complex128(1)}, "input['z'] is of type complex128"),
         (Point, "input is of type type"),
@@ -151,7 +146,7 @@ def test_strict_json_and_typed_json():
 
 def test_a_refused_push_stores_nothing(manual):
     refusals = {
-        "type set": {"input": {1}},
+        "type range": {"input": range(1)},
         "limit is 255": {"queue": "q" * 256},
         "limit is 1,000": {"key": "k" * 1001},
         "blank": {"queue": " "},
@@ -183,12 +178,6 @@ def test_names_and_keys_at_their_limits_are_kept(manual):
 def test_a_value_that_repeats_itself_is_refused_without_being_spelled_out():
     with pytest.raises(ValueError, match="64 MB"):
         values.encode({"pages": [["x" * 1_000_000] * 1000] * 1000})
-
-
-def test_keys_that_would_overwrite_each_other_are_refused():
-    assert values.encode([{1: "a", "2": "b"}]) == '[{"1":"a","2":"b"}]'
-    with pytest.raises(ValueError, match="both become '1'"):
-        values.encode([{1: "a", "1": "b"}])
 
 
 def test_nan_survives_inside_a_pydantic_model():

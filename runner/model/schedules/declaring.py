@@ -8,6 +8,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from runner.model import options, units, values
+from runner.model.lazy import Lazy
 from runner.model.records import Retry
 from runner.model.rows import NewSchedule, ScheduleRow
 from runner.model.schedules import cron as grammar
@@ -36,8 +37,8 @@ class Cron:
         _declared(self, "task")
 
 
-@dataclass
-class ScheduleRecord:
+@dataclass(eq=False, repr=False)
+class ScheduleRecord(Lazy):
     id: str
     task: str
     input: Any
@@ -112,10 +113,10 @@ def _declared(cron: Cron, task: str) -> NewSchedule:
 def schedule_record(row: ScheduleRow) -> ScheduleRecord:
     given = options.load(row["options"])
     limits: dict[str, Any] = {name: given.get(name) for name in options.LIMITS}
-    return ScheduleRecord(
+    record = ScheduleRecord(
         id=row["name"],
         task=row["task"],
-        input=values.decode(row["input"]),
+        input=None,
         queue=row["queue"],
         spec=row["spec"],
         timezone=row["timezone"],
@@ -131,3 +132,5 @@ def schedule_record(row: ScheduleRow) -> ScheduleRecord:
         updated_at=row["updated_at"],
         **limits,
     )
+    record._load("input", row["input"])
+    return record
