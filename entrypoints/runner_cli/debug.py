@@ -55,7 +55,10 @@ def call(
             stored = jobs.get(id)
         if stored is None:
             raise runner.JobNotFound(f"there is no job {id!r}")
-        value, task = stored.input, stored.task
+        try:
+            value, task = stored.input, stored.task
+        except ImportError as error:
+            raise runner.InvalidValue(f"cannot read the input of job {id}: {error}") from None
     errors: list[BaseException] = []
     stdout = os.dup(1)
     os.dup2(2, 1)  # what the handler prints is not its result
@@ -71,7 +74,7 @@ def call(
             f"{job.task} " + (f"failed: {job.error}" if job.error else f"is waiting on {job.waiting_on}")
         )
     if as_json or job.status == "done":
-        text.emit(job if as_json else job.result)
+        text.emit(job if as_json else runner.plain_view(job, "result"))
     if debug and errors and job.status != "done":
         import pdb  # slow to import
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import sys
 import textwrap
 from typing import Any
@@ -41,7 +40,7 @@ def list_(db: str | None, as_json: bool, **chosen: Any) -> None:
                 j.queue,
                 f"{j.attempts}/{j.max_attempts}",
                 text.ago(j.created_at),
-                text.preview(j.input, 50),
+                text.preview(j, "input", 50),
             ]
             for j in found
         ]
@@ -68,7 +67,7 @@ def show(id: str, db: str | None, as_json: bool) -> None:
     if job is None:
         raise runner.JobNotFound(f"job {id} has just been pruned")
     if as_json:
-        text.emit({**dataclasses.asdict(job), "history": attempts, "steps": steps})
+        text.emit({**runner.plain_view(job), "history": attempts, "steps": steps})
         return
     facts = {
         "job": job.id,
@@ -86,8 +85,8 @@ def show(id: str, db: str | None, as_json: bool) -> None:
         "pushed": text.when(job.created_at),
         "due": job.status == "pending" and f"{text.when(job.run_at)} ({text.ago(job.run_at)})",
         "finished": job.finished_at and text.when(job.finished_at),
-        "input": text.preview(job.input, 2000),
-        "result": job.status == "done" and text.preview(job.result, 2000),
+        "input": text.preview(job, "input", 2000),
+        "result": job.status == "done" and text.preview(job, "result", 2000),
         "error": job.error and f"{text.clip(str(job.error), 2000)} ({job.error.reason})",
     }
     for name, value in facts.items():
@@ -98,7 +97,7 @@ def show(id: str, db: str | None, as_json: bool) -> None:
         text.out("\n".join(["", *text.table(header, map(_attempt, attempts))]))
     if steps:
         rows = [
-            [s.name, s.kind, text.preview(s.value) if s.finished_at else "(waiting)"] for s in steps[-50:]
+            [s.name, s.kind, text.preview(s, "value") if s.finished_at else "(waiting)"] for s in steps[-50:]
         ]
         text.out("\n".join(["", *text.table(["step", "kind", "value"], rows)]))
     if job.error and job.error.stack:

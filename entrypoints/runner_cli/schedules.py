@@ -79,7 +79,7 @@ def schedules(count: int, db: str | None, as_json: bool) -> None:
     with options.existing(db) as jobs:
         rules = jobs.schedules()
     if as_json:
-        text.emit(*({**vars(rule), "next": rule.upcoming(count)} for rule in rules))
+        text.emit(*({**runner.plain_view(rule), "next": rule.upcoming(count)} for rule in rules))
         return
     rows: list[list[Any]] = []
     for rule in rules:

@@ -31,7 +31,8 @@ def clip(text: str, width: int) -> str:
     return text if len(text) <= width else text[: width - 1] + "…"
 
 
-def preview(value: Any, width: int = 60) -> str:
+def preview(record: runner.JobRecord | runner.Step, field: str, width: int = 60) -> str:
+    value = runner.plain_view(record, field)
     return clip(
         json.dumps(value[: width + 1] if isinstance(value, str | list) else value, ensure_ascii=False), width
     )
@@ -87,13 +88,13 @@ def unserved(view: runner.Overview) -> list[str]:
 def describe_failure(job: runner.JobRecord) -> str:
     """One line on a job that did not succeed."""
     cause = f": {clip(str(job.error).partition(chr(10))[0], 200)}" if job.error else ""
-    return f"job {job.id} ({job.task} {preview(job.input, 120)}) is {job.status}{cause}"
+    return f"job {job.id} ({job.task} {preview(job, 'input', 120)}) is {job.status}{cause}"
 
 
 def outcome(job: runner.JobRecord, as_json: bool) -> int:
     """Prints a terminal job's result, and returns the exit status."""
     if as_json or job.status == "done":
-        emit(job if as_json else job.result)
+        emit(job if as_json else runner.plain_view(job, "result"))
     if job.status != "done":
         say(describe_failure(job))
     return int(job.status != "done")
@@ -104,7 +105,7 @@ def results(batch: runner.Batch, *, as_json: bool = False, wait: bool = False) -
     failed = unfinished = 0
     for job in batch.records(wait=wait):
         try:
-            emit(job if as_json else job.result)
+            emit(job if as_json else runner.plain_view(job, "result"))
         except BrokenPipeError:  # the reader has gone, but the status must still be true
             stats = batch.stats()
             return int(stats.done < stats.total)

@@ -13,7 +13,7 @@ from markupsafe import Markup
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
-from runner import format_duration, format_relative, format_size, printable
+from runner import format_duration, format_relative, format_size, plain_view, printable
 from runner_web.reading import jobs_of
 
 
@@ -82,6 +82,7 @@ _templates = Environment(
 _templates.globals["url"] = url
 _templates.filters.update(
     clip=_clip,
+    plain=plain_view,
     json=_json,
     relative=format_relative,
     instant=_instant,
