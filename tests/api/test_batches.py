@@ -1,3 +1,4 @@
+from runner.api import mapping
 import random
 from concurrent.futures import ThreadPoolExecutor
 
@@ -22,7 +23,7 @@ def test_mapping_again_adds_only_what_is_lacking(manual):
 
 
 def test_refusals(manual, monkeypatch):
-    monkeypatch.setattr(batches, "_CHUNK", 2)
+    monkeypatch.setattr(mapping, "_CHUNK", 2)
     with pytest.raises(ValueError, match="item 4") as refusal:
         manual.map(echo, [1, 2, 3, range(4)], batch="b")
     assert "2 jobs were added" in refusal.value.__notes__[0]
@@ -35,7 +36,7 @@ def test_refusals(manual, monkeypatch):
 
 
 def test_concurrent_maps_make_each_job_once(manual, monkeypatch):
-    monkeypatch.setattr(batches, "_CHUNK", 7)
+    monkeypatch.setattr(mapping, "_CHUNK", 7)
 
     def submit(step):
         inputs = [n % 40 for n in range(60)][::step]

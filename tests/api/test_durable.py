@@ -111,7 +111,7 @@ def parent(numbers, ctx):
     children = ctx.map("halves", halve, numbers, queue="children")
     if ctx.attempt == 1:
         raise RuntimeError("so that the map is replayed")
-    return [child.result for child in children]
+    return [child.result if child.status == "done" else None for child in children]
 
 
 def test_map_pushes_once_and_joins_in_input_order_with_one_slot(manual):
@@ -212,7 +212,7 @@ def test_children_are_pruned_only_with_a_parent_that_could_be_retried(manual):
 
 
 def test_a_park_that_holds_a_lock_does_not_wait_for_ever(manual, monkeypatch):
-    monkeypatch.setattr("runner.execution.context._LONGEST_HOLD", 0.01)
+    monkeypatch.setattr("runner.execution.durable.branches._LONGEST_HOLD", 0.01)
 
     @task(durable=True)
     async def locked(input, ctx):

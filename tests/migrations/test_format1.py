@@ -1,5 +1,7 @@
 """A store that 0.1.0 made works under the current code."""
 
+from runner import StoreError
+from runner.store import schema
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -151,3 +153,44 @@ def test_its_schema_becomes_that_of_a_fresh_store(format1, request):
     else:
         fresh = schema_of("fresh.db")
     assert schema_of(format1.address) == fresh
+
+
+def execute(address, sql):
+    if address.startswith("postgres"):
+        import psycopg
+
+        with psycopg.connect(address, options="-c search_path=runner") as connection:
+            cursor = connection.execute(sql)
+            return cursor.fetchall() if cursor.description else None
+    with closing(sqlite3.connect(address)) as connection, connection:
+        return connection.execute(sql).fetchall()
+
+
+def test_it_is_not_migrated_under_a_live_worker(format1):
+    execute(format1.address, f"INSERT INTO workers VALUES ('old:1:a', 'old', 1, '[]', 0, 0, {2**60})")
+    with pytest.raises(StoreError, match=r"older release of runner is alive on it \(old:1:a\)"):
+        Jobs.open(service=False)
+    execute(format1.address, "DELETE FROM workers")
+    Jobs.open(service=False).stop()
+
+
+def test_a_migration_that_fails_changes_nothing(format1, monkeypatch):
+    before = execute(format1.address, "SELECT * FROM jobs ORDER BY id")
+    with monkeypatch.context() as patch, pytest.raises(StoreError):
+        patch.setattr(schema, "MIGRATIONS", [*schema.MIGRATIONS, "SELECT * FROM missing"])
+        Jobs.open(service=False)
+    assert execute(format1.address, "SELECT * FROM jobs ORDER BY id") == before
+    Jobs.open(service=False).stop()
+
+
+def test_old_children_join_their_batch_and_the_counts_agree(format1, clock):
+    parent = format1.expected["named"]["parent"]
+    execute(format1.address, f"UPDATE jobs SET batch = 'whole' WHERE id = {parent}")
+    execute(format1.address, "UPDATE tallies SET batch = 'whole' WHERE task = 'parent'")
+    with Jobs.open(service=False, clock=clock) as jobs:
+        assert jobs.list(batch="whole", task="square") == jobs.list(parent_id=parent) != []
+    counted = "SELECT state, queue, task, coalesce(batch, ''), {}, {} FROM {} GROUP BY 1, 2, 3, 4, 5"
+    child = "CASE WHEN parent_id IS NULL THEN 0 ELSE 1 END"
+    assert sorted(execute(format1.address, counted.format("child", "sum(n)", "tallies"))) == sorted(
+        execute(format1.address, counted.format(child, "count(*)", "jobs"))
+    )
