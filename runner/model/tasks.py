@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Generic, NotRequired, ParamSpec, TypedDict, TypeVar, overload
 
 from runner.model import options, units
+from runner.model.signatures import Arguments, Signature
 
 if TYPE_CHECKING:
     from runner.model.records import Retry, RetryFunction
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
 P = ParamSpec("P")
 R = TypeVar("R", covariant=True)
 T = TypeVar("T")
-_CO_VARARGS, _CO_COROUTINE, _CO_GENERATORS = 0x04, 0x80, 0x220
 
 
 class TaskDescription(TypedDict):
@@ -46,6 +46,7 @@ class Task(Generic[P, R]):
         retry: Retry | RetryFunction | None = None,
         cron: str | Cron | Sequence[str | Cron] | None = None,
         durable: bool = False,
+        version: str | None = None,
     ) -> None:
         if not callable(function):
             raise ValueError(
@@ -56,10 +57,12 @@ class Task(Generic[P, R]):
         self.name = units.name(getattr(function, "__name__", "") if name is None else name, "task name")
         self.children = checked(children)
         self.schema, self.durable = schema, bool(durable)
+        self.version = None if version is None else units.name(version, "version")
         self.retry_function = retry if callable(retry) else None
         self.options = options.layer({**locals(), "retry": None if callable(retry) else retry})
-        self.arity, self.is_async = _shape(function, self.name)
-        self.sees_job = self.arity == 2 or self.retry_function is not None
+        self._signature = Signature(function, self.name)
+        self.takes_context, self.is_async = self._signature.takes_context, self._signature.is_async
+        self.sees_job = self.takes_context or self.retry_function is not None
         self.schedules: list[NewSchedule] = []
         if cron is not None:
             from runner.model.schedules.declaring import declared_on
@@ -78,6 +81,10 @@ class Task(Generic[P, R]):
         if self.__module__ != "__main__" and getattr(sys.modules.get(self.__module__), name, None) is self:
             return name
         return super().__reduce_ex__(protocol)
+
+    def bind(self, value: Any, ctx: Any) -> Arguments:
+        """The function's arguments for an input. Raises `InvalidValue` if the input does not fit."""
+        return self._signature.bind(value, ctx, self.schema is not None)
 
     def describe(self) -> TaskDescription:
         return {
@@ -105,9 +112,10 @@ def task(
     retry: Retry | RetryFunction | None = None,
     cron: str | Cron | Sequence[str | Cron] | None = None,
     durable: bool = False,
+    version: str | None = None,
 ) -> Callable[[Callable[P, T]], Task[P, T]]: ...
 def task(function: Any = None, /, **settings: Any) -> Any:
-    """Makes a task of a function that takes `()`, `(input)` or `(input, ctx)`."""
+    """Makes a task of a function that takes nothing, the input, or a dict's keys, and perhaps `ctx`."""
     return functools.partial(Task, **settings) if function is None else Task(function, **settings)
 
 
@@ -137,27 +145,3 @@ def checked(tasks: Any) -> tuple[AnyTask, ...]:
         if not isinstance(each, Task):
             raise ValueError(f"{units.shown(each)} is not a task; decorate the function with @task")
     return listed
-
-
-def _shape(function: Any, name: str) -> tuple[int, bool]:
-    """How many of (input, ctx) the function takes, and whether it is async."""
-    if type(function) is type(_shape) and not hasattr(function, "__wrapped__"):
-        code = function.__code__  # importing inspect would slow every fork
-        if code.co_flags & _CO_GENERATORS:
-            raise ValueError(f"task {name} is a generator; return a list instead")
-        names, is_async = code.co_varnames[: code.co_argcount], bool(code.co_flags & _CO_COROUTINE)
-        required, open_ended = len(names) - len(function.__defaults__ or ()), code.co_flags & _CO_VARARGS
-    else:
-        import inspect
-
-        every = inspect.signature(function).parameters.values()
-        positional = [p for p in every if p.kind <= p.POSITIONAL_OR_KEYWORD]
-        names, required = tuple(p.name for p in positional), sum(p.default is p.empty for p in positional)
-        open_ended = any(p.kind is p.VAR_POSITIONAL for p in every)
-        is_async = inspect.iscoroutinefunction(inspect.unwrap(function))
-    if required > 2:
-        raise ValueError(f"task {name} must take (), (input) or (input, ctx), not ({', '.join(names)})")
-    # A second parameter with a default is the function's own, unless it is called ctx.
-    if required == 2 or names[1:2] == ("ctx",):
-        return 2, is_async
-    return int(bool(names or open_ended)), is_async

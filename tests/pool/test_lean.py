@@ -38,6 +38,7 @@ def test_importing_task_loads_almost_nothing():
         "runner.model.cpython",
         "runner.model.errors",
         "runner.model.options",
+        "runner.model.signatures",
         "runner.model.tasks",
         "runner.model.units",
         "runner.model.values",
