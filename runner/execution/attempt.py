@@ -9,6 +9,7 @@ from runner.execution.tracebacks import failure_from
 from runner.model import options, outcomes, units, values
 from runner.model.errors import InvalidValue, NonRetryableJobError
 from runner.model.outcomes import END_AS_DEAD, END_AS_ERROR, Done, Outcome
+from runner.model.signatures import Arguments
 from runner.model.tasks import AnyTask
 
 if TYPE_CHECKING:
@@ -38,10 +39,11 @@ def run_attempt(
             from runner.execution.schemas import convert
 
             value = convert(value, task.schema)
+        arguments = task.bind(value, _context(state) if state else None)
     except Exception as error:
         return outcomes.failed("input", type(error).__name__, str(error), retry_mode=END_AS_ERROR)
     try:
-        result = _call(task, value, state, await_)
+        result = _call(task, arguments, state, await_)
     except BaseException as error:
         if state and state.forced_outcome:
             return state.forced_outcome
@@ -58,14 +60,16 @@ def run_attempt(
         return outcomes.failed("result", InvalidValue.__name__, str(error), retry_mode=END_AS_ERROR)
 
 
-def _call(task: AnyTask, value: Any, state: AttemptState | None, await_: Awaiter) -> Any:
-    ctx = None
-    if state:
-        from runner.execution.context import context_for  # most tasks take no ctx
+def _context(state: AttemptState) -> Any:
+    from runner.execution.context import context_for  # most tasks take no ctx
 
-        ctx = context_for(state)
+    return context_for(state)
+
+
+def _call(task: AnyTask, arguments: Arguments, state: AttemptState | None, await_: Awaiter) -> Any:
+    args, kwargs = arguments
     try:
-        result = task.function(*(value, ctx)[: task.arity])
+        result = task.function(*args, **kwargs)
         if hasattr(result, "__await__") and hasattr(type(result), "__await__"):  # the first is cheaper
             return await_(result)
         return result

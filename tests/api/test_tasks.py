@@ -1,13 +1,16 @@
 import dataclasses
+import decimal
 import functools
+import sys
 from pathlib import Path
-from typing import TypedDict
+from typing import Annotated, ClassVar, Optional, TypedDict
 
 import msgspec
 import pydantic
 import pytest
 
-from runner import Jobs, LeaseLost, task
+import runner
+from runner import AsyncContext, Context, InvalidValue, Jobs, LeaseLost, task
 from tests.api.common import echo, run
 
 
@@ -48,6 +51,127 @@ def test_every_shape_of_handler_runs(manual):
         assert run(manual, task(name=f"shape {number}")(function), 7).result == result
 
 
+def called(function, value):
+    args, kwargs = task(name="t")(function).bind(value, "CTX")
+    return function(*args, **kwargs)
+
+
+def passed_through(function):
+    return functools.wraps(function)(lambda *args, **kwargs: function(*args, **kwargs))
+
+
+@pytest.mark.parametrize("wrap", [lambda function: function, passed_through, functools.partial])
+@pytest.mark.parametrize(
+    ("function", "value", "expected"),
+    [
+        (lambda ctx: ctx, 7, 7),
+        (lambda _: _, 7, 7),
+        (lambda x, context: (x, context), 7, (7, "CTX")),
+        (lambda x, _: (x, _), 7, (7, "CTX")),
+        (lambda x, _ctx=None: (x, _ctx), 7, (7, "CTX")),
+        (lambda x, _n=3: (x, _n), 7, (7, 3)),
+        (lambda x, scale=2: (x, scale), {"x": 1}, ({"x": 1}, 2)),
+        (lambda x=1, scale=2, ctx=None: (x, scale, ctx), 7, (7, 2, "CTX")),
+        (lambda x, scale=2, ctx=None, /: (x, scale, ctx), 7, (7, 2, "CTX")),
+        (lambda x, *, ctx: (x, ctx), 7, (7, "CTX")),
+        (lambda *, x: x, 7, 7),
+        (lambda *, x=1: x, 7, 1),
+        (lambda *args, ctx: (args, ctx), 7, ((7,), "CTX")),
+        (lambda x, **more: (x, more), {"a": 1}, ({"a": 1}, {})),
+        (lambda a, b: (a, b), {"b": 2, "a": 1}, (1, 2)),
+        (lambda a, b, ctx: (a, b, ctx), {"a": 1, "b": 2}, (1, 2, "CTX")),
+        (lambda a, ctx, b: (a, b, ctx), {"a": 1, "b": 2}, (1, 2, "CTX")),
+        (lambda a, /, *, b, c=3, d=4: (a, b, c, d), {"a": 1, "b": 2, "d": 5}, (1, 2, 3, 5)),
+        (lambda a, b, c=3, d=4, /: (a, b, c, d), {"a": 1, "b": 2, "d": 5}, (1, 2, 3, 5)),
+        (lambda a, b, **more: (a, b, more), {"a": 1, "b": 2, "c": 3}, (1, 2, {"c": 3})),
+        (functools.partial(lambda a, b: (a, b), b=2), 7, (7, 2)),
+        (functools.partial(lambda a, b: (a, b), a=1), 7, (1, 7)),
+        (functools.partial(lambda a, context: (a, context), context=2), 7, (7, 2)),
+    ],
+)
+def test_which_parameter_gets_what(function, value, expected, wrap):
+    assert called(wrap(function), value) == expected
+
+
+@pytest.mark.parametrize("wrap", [lambda function: function, passed_through])
+def test_an_annotation_marks_the_context(wrap):
+    def takes_context(annotation):
+        def function(x, c: annotation): ...
+
+        function.__annotations__ = {"c": annotation}
+        return task(wrap(function)).takes_context
+
+    optional = Optional  # the linter would rewrite it
+    for each in (Context, AsyncContext, Context | None, optional[Context], optional["Context"]):
+        assert takes_context(each), each
+    for each in (Annotated[Context, 1], "Context", "None | runner.AsyncContext", "t.Optional['Context']"):
+        assert takes_context(each), each
+    for each in (str, decimal.Context, "decimal.Context", list[Context], "list[Context]", "MyContext"):
+        assert not takes_context(each), each
+
+    def first(c: Context): ...
+    def third(a: int, b: int, c: runner.Context | None = None): ...
+
+    assert (task(wrap(first)).takes_context, task(wrap(third)).takes_context) == (False, True)
+
+
+def test_annotations_are_not_evaluated():
+    source = "def f(x: Missing, c: Context, n: missing() = 1): ..."
+    exec(
+        source if sys.version_info >= (3, 14) else f"from __future__ import annotations\n{source}", made := {}
+    )
+    assert task(made["f"]).takes_context and task(passed_through(made["f"])).takes_context
+
+
+@pytest.mark.parametrize(
+    ("value", "problem"),
+    [
+        ("ann", "is 'ann'"),
+        (["ann", "hi"], r"is \['ann', 'hi'\]"),
+        ({"to": 1}, "lacks 'subject'"),
+        ({"to": 1, "subjct": 2}, "lacks 'subject' and has the unknown 'subjct'"),
+        ({"to": 1, "subject": 2, "ctx": 3}, "has the unknown 'ctx'"),
+    ],
+)
+def test_an_input_that_does_not_fit_several_parameters_is_refused(value, problem):
+    with pytest.raises(InvalidValue, match=f"keys to, subject, but the input {problem}. .* named ctx"):
+        called(lambda to, subject, ctx: 0, value)
+
+
+def test_open_keywords_take_neither_the_contexts_name_nor_a_number():
+    for key in ("ctx", 3):
+        with pytest.raises(InvalidValue, match="unknown"):
+            called(lambda a, b, ctx, **more: 0, {"a": 1, "b": 2, key: 3})
+
+
+def test_several_parameters_take_a_dict_or_end_the_job_as_error(manual):
+    mail = task(name="mail")(lambda to, subject: f"{to}: {subject}")
+    assert run(manual, mail, {"to": "ann", "subject": "hi"}).result == "ann: hi"
+    job = run(manual, mail, "ann")
+    assert (job.status, job.attempts, job.error.reason) == ("error", 1, "input")
+    assert "annotated as Context" in job.error.message
+
+
+def test_several_parameters_take_the_fields_of_a_schema(manual):
+    @dataclasses.dataclass
+    class Data:
+        limit: ClassVar[int] = 3
+        inner: AsDataclass
+        m: int = 2
+
+    class Struct(msgspec.Struct):
+        inner: AsStruct
+        m: int = 2
+
+    class Model(pydantic.BaseModel):
+        inner: AsModel
+        m: int = 2
+
+    for schema in (Data, Struct, Model):
+        typed = task(name=schema.__name__, schema=schema)(lambda inner, m, ctx: [inner.n, m, ctx.attempt])
+        assert run(manual, typed, {"inner": {"n": 5}}).result == [5, 2, 1]
+
+
 def test_a_task_is_named_after_its_function_and_can_be_called():
     assert (echo.name, echo(3)) == ("echo", 3)
 
@@ -63,7 +187,7 @@ def test_what_cannot_be_a_task_is_refused_when_declared():
         ("needs a function", lambda: task("name")),
         ("generator", lambda: task(generator)),
         ("generator", lambda: task(async_generator)),
-        ("must take", lambda: task(lambda a, b, c: 0)),
+        ("version", lambda: task(version=2)(len)),
         ("blank", lambda: task(name="")(len)),
         ("not a task", lambda: task(children=[len])(len)),
         ("five fields", lambda: task(cron="* *")(len)),
