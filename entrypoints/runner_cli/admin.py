@@ -59,7 +59,9 @@ def cancel(ids: tuple[str, ...], kill: bool, db: str | None, as_json: bool, **fi
 @click.argument("ids", nargs=-1, metavar="[ID]...")
 @options.filters
 @options.job_options("retry")
-@click.option("--redo", is_flag=True, help="Rerun done jobs too, and start each afresh: no steps, no children.")
+@click.option(
+    "--redo", is_flag=True, help="Rerun done jobs too, and start each afresh: no steps, no children."
+)
 @options.reporting
 def retry(ids: tuple[str, ...], db: str | None, as_json: bool, **filters: Any) -> int:
     """Put dead, error and cancelled jobs back, by id or by filter, with any new limits.

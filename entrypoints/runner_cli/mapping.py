@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import os
 import shlex
 import sys
 from collections.abc import Iterable
@@ -24,9 +23,7 @@ from runner_cli.serving import Service
 @click.option(
     "--from", "source", type=click.Path(exists=True, dir_okay=False, allow_dash=True), help="Read items here."
 )
-@click.option(
-    "--format", type=click.Choice(items.FORMATS), help="[default: by extension, else lines]"
-)
+@click.option("--format", type=click.Choice(items.FORMATS), help="[default: by extension, else lines]")
 @click.option("-0", "--null", is_flag=True, help="Items end in NUL, as from find -print0.")
 @click.option(
     "--delimiter", metavar="CHAR", help="For CSV.  [default: whichever of , ; tab | the header has]"

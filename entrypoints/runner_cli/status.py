@@ -84,7 +84,9 @@ def _lines(view: runner.Overview) -> list[str]:
         *(text.table(["worker", "busy", "up", "tasks"], workers) if workers else ["no worker is running"]),
     ]
     clashes = [
-        runner.printable(f"live workers have the task {task} from {' and '.join(files)}; a push may run either")
+        runner.printable(
+            f"live workers have the task {task} from {' and '.join(files)}; a push may run either"
+        )
         for task, files in view.name_clashes.items()
     ]
     return lines + text.unserved(view) + clashes

@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Protocol
-from runner.api.ids import Ids
 import itertools
-import os
-from array import array
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, Protocol
 
 from runner.api import selection
-from runner.api.matching import Unmatched
+from runner.api.ids import Ids
 from runner.api.progress import Progress
 from runner.api.waiting import Wait, first_answer
 from runner.model import states, units, values
@@ -20,7 +16,6 @@ from runner.model.records import JobFailed, JobRecord, QueueStats, job_record, q
 from runner.model.rows import JobFilter, JobRow
 from runner.service.backends.base import Backend
 from runner.store.queries import batches, lookups, tallies
-from runner.store.transitions import pushing
 
 _CHUNK = 5000
 _PAGE = 1000
@@ -38,7 +33,7 @@ class Batch:
     """From `Jobs.map` or `Jobs.batch`.
 
     `results` and `records` of the batch that `map` returns follow that call's inputs, so they line
-    up with them. Everything else is about the whole batch. Only `cancel` and `retry` reach its jobs' children.
+    up with them. Everything else is about the whole batch. `cancel` and `retry` reach children too.
     """
 
     def __init__(
@@ -160,5 +155,3 @@ def find(backend: Backend, name: str) -> Batch:
     if row is None or row["pruning"]:
         raise BatchNotFound(f"there is no batch {name!r}")
     return Batch(backend, name, row["task"])
-
-

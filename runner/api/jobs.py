@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 import builtins
 import os
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from runner.api.selection import Filters, cancel_all, filters_of, job_number, retry_all

@@ -31,10 +31,14 @@ _CHUNK, _CHUNK_BYTES = 5000, 4 << 20
 class Mapping:
     """One call of `map`."""
 
-    def __init__(self, backend: Backend, own: OwnCode, task: str | AnyTask, job: NewJob, name: str | None) -> None:
+    def __init__(
+        self, backend: Backend, own: OwnCode, task: str | AnyTask, job: NewJob, name: str | None
+    ) -> None:
         self._backend, self._store, self._own, self._task = backend, backend.store, own, task
         self._is_unnamed = name is None
-        self._name = f"{job['task'][:200]}-{os.urandom(5).hex()}" if name is None else units.name(name, "batch name")
+        self._name = (
+            f"{job['task'][:200]}-{os.urandom(5).hex()}" if name is None else units.name(name, "batch name")
+        )
         self._job: NewJob = {**job, "batch": self._name}
         self._pins = own.pins_for(task, job["queue"], self._name)
         self._pinned_at = 0.0
@@ -57,7 +61,8 @@ class Mapping:
         except BaseException as error:
             if batch.added:
                 error.add_note(
-                    f"{batch.added:,} jobs were added to batch {self._name!r} first; map into it again to resume."
+                    f"{batch.added:,} jobs were added to batch {self._name!r} first; "
+                    "map into it again to resume."
                 )
             elif self._pins and isinstance(error, Conflict):
                 self._pins.unpin()

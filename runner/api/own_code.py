@@ -6,7 +6,6 @@ edited since the pool started, and then a new pool takes over.
 
 from __future__ import annotations
 
-from runner.model.cpython import allocate_lock, stable_hash
 import dataclasses
 import os
 import sys
@@ -15,6 +14,7 @@ from typing import TYPE_CHECKING
 
 from runner.model import tasks
 from runner.model.claim_filter import Backlog
+from runner.model.cpython import allocate_lock, stable_hash
 from runner.model.tasks import AnyTask, Task
 
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ class OwnPool:
         """Puts the tasks in the settings, and returns what changes with them or with what they read."""
         if not shipped:
             return None
-        from runner.execution.fingerprint import fingerprints  # these two are slow to import
+        from runner.execution.fingerprint.digests import fingerprints  # these two are slow to import
         from runner.execution.shipping import ship
 
         self._settings.shipped = ship(list(shipped.values()))
@@ -81,7 +81,9 @@ class Pins:
 
     def pin(self, *, unnamed: bool) -> None:
         for number, supplier in enumerate(self._suppliers):
-            supplier.pin({"batch": self._batch, "task": self._task, "unnamed": unnamed, "replaces": number == 0})
+            supplier.pin(
+                {"batch": self._batch, "task": self._task, "unnamed": unnamed, "replaces": number == 0}
+            )
 
     def unpin(self) -> None:
         for supplier in self._suppliers:
@@ -114,7 +116,10 @@ class OwnCode:
 
     def may_have_run(self, task: str, queue: str, batch: str, code: str) -> bool:
         """False if this handle runs the task, and with other code than this."""
-        suppliers = [*(pool.current for pool in self.pools if pool.pid == os.getpid()), *self._backend.in_process()]
+        suppliers: list[Supplier] = [
+            *(pool.current for pool in self.pools if pool.pid == os.getpid()),
+            *self._backend.in_process(),
+        ]
         codes = [supply["code"] for each in suppliers if (supply := each.supply(task, queue, batch))]
         return not codes or code in codes
 

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from runner.api.own_code import OwnPool
 import os
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
+from runner.api.own_code import OwnPool
 from runner.execution import entries
-from runner.model import options, tasks, units, values
+from runner.model import options, units, values
 from runner.model.claim_filter import Backlog
 from runner.model.records import Realm
 from runner.service.pool_control import PoolControl

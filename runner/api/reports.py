@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from runner.model.name_clashes import name_clashes
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, TypeVar, Unpack
@@ -10,7 +9,8 @@ from typing import TYPE_CHECKING, TypeVar, Unpack
 from runner.api.selection import Filters, filters_of
 from runner.api.waiting import Wait
 from runner.model import states, units, values
-from runner.model.claim_filter import ClaimFilter, Offer
+from runner.model.claim_filter import ClaimFilter
+from runner.model.name_clashes import name_clashes
 from runner.model.records import JobRecord, Reason, job_error, job_record, queue_stats
 from runner.model.summaries import (
     MINUTE_MS,
@@ -179,7 +179,14 @@ def _pace(found: overview.Snapshot) -> dict[str, float]:
 def _batch(row: BatchRow, counts: list[Tally], run_ms: float | None) -> BatchSummary:
     stats = queue_stats(counts)
     left = int(run_ms * stats.active / stats.running) if run_ms is not None and stats.running else None
-    return BatchSummary(row["name"], row["task"], row["created_at"], stats, sum(each["n"] for each in counts if each["child"]), left)
+    return BatchSummary(
+        row["name"],
+        row["task"],
+        row["created_at"],
+        stats,
+        sum(each["n"] for each in counts if each["child"]),
+        left,
+    )
 
 
 def _worker(row: WorkerRow, running: list[JobRow]) -> WorkerSummary:

@@ -38,7 +38,7 @@ def current_code(store: Store, task: str | AnyTask, queue: str) -> str | None:
         if name in offer.get("sources", {}) and ClaimFilter(*offer["offer"]).covers(queue, name, None)
     }
     if not codes and isinstance(task, Task) and task.__module__ != "__main__":
-        from runner.execution.fingerprint import fingerprint  # slow to import
+        from runner.execution.fingerprint.digests import fingerprint  # slow to import
 
         return fingerprint(task).code
     return codes.pop() if len(codes) == 1 else None
@@ -48,10 +48,14 @@ def find(store: Store, batch: str, code: str | None, cwd: str | None) -> dict[in
     """By job. `cwd` is where the jobs would run now, if that is known."""
     found = {}
     for job in _candidates(store, batch, code):
-        has_other_code = code is not None and job["code"] is not None and code not in (job["code"], job["kept_for"])
+        has_other_code = (
+            code is not None and job["code"] is not None and code not in (job["code"], job["kept_for"])
+        )
         changed, files = _changed_file(job, cwd)
         if has_other_code or changed:
-            found[job["id"]] = Stale(has_other_code, changed, code if has_other_code else job["kept_for"], files)
+            found[job["id"]] = Stale(
+                has_other_code, changed, code if has_other_code else job["kept_for"], files
+            )
     return found
 
 
@@ -63,7 +67,9 @@ def resolve(store: Store, batch: str, found: dict[int, Stale], answer: str | Non
         if answer == "redo":
             store.run(stale.redo, chunk)
         else:
-            store.run(stale.keep, [{"id": n, "kept_for": found[n].kept_for, "files": found[n].files} for n in chunk])
+            store.run(
+                stale.keep, [{"id": n, "kept_for": found[n].kept_for, "files": found[n].files} for n in chunk]
+            )
 
 
 def _candidates(store: Store, batch: str, code: str | None) -> Iterator[JobRow]:
@@ -95,6 +101,6 @@ def _message(batch: str, found: list[Stale]) -> str:
         reasons.append(f"an input file has changed for {len(files):,}, such as {files[0]!r}")
     count = f"{len(found):,} results are" if len(found) > 1 else "1 result is"
     return (
-        f"in batch {batch!r}, {count} stale: {', and '.join(reasons)}. Nothing was done. Pass --stale redo to "
-        'run just those again, or --stale keep to accept them (in Python, stale="redo" or stale="keep")'
+        f"in batch {batch!r}, {count} stale: {', and '.join(reasons)}. Nothing was done. "
+        "Pass --stale redo to run just those again, or --stale keep to accept them (in Python, stale=...)"
     )

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from runner.execution.descriptions import describe_leanly
-from runner.model import cpython
 import sys
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any
 
 from runner.execution import entries, supervised
 from runner.execution.attempt import run_attempt, run_coroutine
-from runner.model import outcomes, tasks, values
+from runner.execution.descriptions import describe_leanly
+from runner.model import cpython, outcomes, tasks, values
 from runner.model.tasks import AnyTask, TaskDescription
 from runner_pool import stacks
 

@@ -17,14 +17,12 @@ import threading
 from collections.abc import Callable
 from dis import opmap
 from types import FrameType
-from typing import Any, cast
+from typing import Any
 
 from runner.child import loader
 from runner.execution import tracebacks
 from runner.execution.requests import LoadRequest, RunRequest
 from runner.execution.state import Runtime
-from runner.model.rows import Call
-from runner.model.tasks import TaskDescription
 from runner.service.rpc import client, operations
 from runner.store import ops
 from runner.store.ops import Operation, P, R

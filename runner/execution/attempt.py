@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any
 
+from runner.execution import input_files
 from runner.execution.tracebacks import failure_from
 from runner.model import options, outcomes, units, values
 from runner.model.errors import InvalidValue, NonRetryableJobError
@@ -27,35 +28,38 @@ def run_coroutine(awaitable: Awaitable[Any]) -> Any:
 
 def run_attempt(
     task: AnyTask,
-    text: str,
+    input: values.Encoded,
     state: AttemptState | None,
     await_: Awaiter = run_coroutine,
     on_error: ErrorHook | None = None,
+    notes_files: bool = False,
 ) -> Outcome:
     """`state` may be None for a task that does not see its job."""
     try:
-        value = values.decode(text)
+        value = values.decode(input)
+        files = input_files.named_in(value) if notes_files else None
         if task.schema is not None:
             from runner.execution.schemas import convert
 
             value = convert(value, task.schema)
-        arguments = task.bind(value, _context(state) if state else None)
+        ctx = _context(state) if state else None
+        arguments = task.bind(value, ctx)
     except Exception as error:
         return outcomes.failed("input", type(error).__name__, str(error), retry_mode=END_AS_ERROR)
     try:
-        result = _call(task, arguments, state, await_)
+        result = _call(task, arguments, state, ctx, await_)
     except BaseException as error:
         if state and state.forced_outcome:
             return state.forced_outcome
         if on_error:
             on_error(error)
-        if BaseExceptionGroup("", [error]).subgroup(NonRetryableJobError):  # as a TaskGroup wraps it, too
+        if BaseExceptionGroup("", [error]).subgroup(lambda each: _is_final(each, state)):  # a TaskGroup's too
             return failure_from(error, END_AS_DEAD)
         return failure_from(error, delay=_ask_for_delay(error, state) if state else None)
     if state and state.forced_outcome:
         return state.forced_outcome
     try:
-        return Done(values.encode(result, "result"))
+        return Done(values.pack(result, "result"), input_files.text_now(files))
     except Exception as error:
         return outcomes.failed("result", InvalidValue.__name__, str(error), retry_mode=END_AS_ERROR)
 
@@ -66,16 +70,25 @@ def _context(state: AttemptState) -> Any:
     return context_for(state)
 
 
-def _call(task: AnyTask, arguments: Arguments, state: AttemptState | None, await_: Awaiter) -> Any:
+def _call(task: AnyTask, arguments: Arguments, state: AttemptState | None, ctx: Any, await_: Awaiter) -> Any:
     args, kwargs = arguments
     try:
         result = task.function(*args, **kwargs)
         if hasattr(result, "__await__") and hasattr(type(result), "__await__"):  # the first is cheaper
+            if ctx:
+                from runner.execution.context import with_branches
+
+                result = with_branches(ctx, result)
             return await_(result)
         return result
     finally:
         if state:
             state.send_progress()
+
+
+def _is_final(error: BaseException, state: AttemptState | None) -> bool:
+    """A replay would find the same failed child, so another attempt cannot help."""
+    return isinstance(error, NonRetryableJobError) or bool(state and state.is_childs_failure(error))
 
 
 def _ask_for_delay(error: BaseException, state: AttemptState) -> units.Moment | None:

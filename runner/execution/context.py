@@ -3,27 +3,22 @@
 from __future__ import annotations
 
 import os
-import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
-from contextlib import AbstractContextManager, asynccontextmanager
-from contextvars import ContextVar
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
+from contextlib import AbstractContextManager
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, Unpack, overload
+from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, Unpack, cast, overload
 
 from runner.execution.durable.journal import Journal, Name, call_site
-from collections.abc import Coroutine, Mapping
-from typing import cast
 from runner.model import units
-from runner.model.errors import StopAttempt
 
 if TYPE_CHECKING:
     from pathlib import Path
 
-    from runner.execution.state import AttemptState
-    from runner.model.records import JobRecord
     from runner.execution.durable.branches import Branches
     from runner.execution.durable.stored import Invocation
+    from runner.execution.state import AttemptState
+    from runner.model.records import JobRecord
     from runner.model.submissions import MapOptions
     from runner.model.tasks import AnyTask
 

@@ -12,7 +12,7 @@ from runner.model.tasks import AnyTask, TaskDescription
 
 
 def describe(tasks: Mapping[str, AnyTask]) -> dict[str, TaskDescription]:
-    from runner.execution.fingerprint import fingerprints  # it loads much of the compiler's tooling
+    from runner.execution.fingerprint.digests import fingerprints  # it loads much of the compiler's tooling
 
     return {
         name: {
@@ -36,7 +36,7 @@ def describe_leanly(tasks: Mapping[str, AnyTask]) -> dict[str, TaskDescription]:
     if (pid := os.fork()) == 0:
         try:
             with open(writer, "wb") as pipe:
-                marshal.dump(describe(tasks), pipe)  # type: ignore[arg-type]
+                marshal.dump(describe(tasks), pipe)
         finally:
             os._exit(0)
     os.close(writer)

@@ -19,6 +19,8 @@ class FileStates(TypedDict):
 
 def named_in(input: Any) -> FileStates | None:
     """The strings in the input that name regular files now."""
+    if input is None:
+        return None
     found, waiting = set(), [input]
     for each in waiting:
         if type(each) is str:

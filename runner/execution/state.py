@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, Protocol
 from runner.execution import atomic
 from runner.model import cpython, units, values
 from runner.model.errors import StopAttempt, StoreUnavailable
-from runner.model.records import JobRecord, job_record
+from runner.model.records import JobFailed, JobRecord, job_record
 from runner.store.transitions import checkpoints
 
 if TYPE_CHECKING:
@@ -64,6 +64,9 @@ class AttemptState:
         row = self.row
         source = [row["nonce"]] if row["nonce"] is not None else [row["queue"], row["task"], row["input"]]
         return cpython.stable_hash(ascii([row["id"], row["created_at"], *source]).encode())
+
+    def is_childs_failure(self, error: BaseException) -> bool:
+        return isinstance(error, JobFailed) and error.job.parent_id == str(self.row["id"])
 
     def stop(self, outcome: Outcome) -> NoReturn:
         self.force(outcome)

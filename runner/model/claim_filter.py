@@ -25,7 +25,9 @@ class ClaimFilter(NamedTuple):
         if any(pin["executor"] == self.executor for pin in pins if pin["worker"]):
             return True
         return not self.own_pins_only and all(
-            pin["shareable"] and pin["state"] == self.states.get(task) if pin["worker"] else not self.skips_abandoned
+            pin["shareable"] and pin["state"] == self.states.get(task)
+            if pin["worker"]
+            else not self.skips_abandoned
             for pin in pins
         )
 

@@ -1,9 +1,9 @@
 """What the owner of a pool can do with it, in the service's process or from a thin client."""
 
-from runner.service.supplier import Supplier
 from typing import Protocol, TypedDict
 
 from runner.model.claim_filter import Backlog
+from runner.service.supplier import Supplier
 
 
 class PoolStatus(TypedDict):

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import os
 import functools
+import os
 import time
 from abc import ABC, abstractmethod
 
 from runner.model import catalog, options
 from runner.model.claim_filter import ClaimFilter
+from runner.model.logs import HALF
 from runner.model.rows import JobRow, LogChunk, lease_of
 from runner.model.tasks import TaskDescription
-from runner.store.transitions.logs import HALF
 
 JOB_THREAD = "runner-inline"  # the name of each thread that runs inline jobs
 

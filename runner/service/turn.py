@@ -63,7 +63,14 @@ def _claim(tx: Tx, worker: Worker, room: dict[Executor, int]) -> list[_Claim]:
             if tx.hints or claims:
                 tx.flush()  # the pick reads the tallies
             picked = claiming.pick(tx, executor.claim_filter, wanted, executor.sees_jobs)
-            claiming.claim(tx, picked.jobs, worker.claimant, executor.next_pids(wanted), executor.resolve, executor.code_of)
+            claiming.claim(
+                tx,
+                picked.jobs,
+                worker.claimant,
+                executor.next_pids(wanted),
+                executor.resolve,
+                executor.code_of,
+            )
             claims.append(_Claim(executor, wanted, picked))
     return claims
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from runner.service.supplier import PinRequest
 import logging
 import os
 import time
@@ -17,6 +16,7 @@ from runner.model.rows import JobRow, Lease, PinRow, WorkerRow
 from runner.service import events
 from runner.service.run_sums import RunSums
 from runner.service.runs import Executor, Run
+from runner.service.supplier import PinRequest
 from runner.store import ops
 from runner.store.database import BUSY_TIMEOUT, Database
 from runner.store.transitions import checkpoints, claiming, leases, logs, pins, scheduling

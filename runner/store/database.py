@@ -172,8 +172,8 @@ class Database(ABC):
         silent = [name for name in tx.column("SELECT name FROM workers") if self.presence.is_alive(name)]
         if alive := sorted({*tx.column(sql, now=tx.now), *silent} - set(self.presence.dead())):
             raise StoreError(
-                f"{self.location} must be migrated to format {len(schema.MIGRATIONS)}, but a worker of an older "
-                f"release of runner is alive on it ({', '.join(alive)}); stop it first. Nothing was changed"
+                f"{self.location} must be migrated to format {len(schema.MIGRATIONS)}, but a worker of an "
+                f"older release of runner is alive on it ({', '.join(alive)}); stop it first. Nothing was changed"
             )
 
     def close(self) -> None:

@@ -14,17 +14,15 @@ The adapters respell these, and nothing else:
 
 from __future__ import annotations
 
-from runner.model import values
-from runner.model.outcomes import Awaited
-from runner.model.values import Encoded
-from runner.store import payloads
 import functools
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar, Unpack
 
-from runner.model import states
+from runner.model import states, values
+from runner.model.outcomes import Awaited
 from runner.model.rows import JobRow
-from runner.store import hints
+from runner.model.values import Encoded
+from runner.store import hints, payloads
 
 if TYPE_CHECKING:
     from runner.store.presence import Presence

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from runner.testing.redirect import default_store
 import os
 import sys
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from runner.api.jobs import Jobs
@@ -16,6 +14,7 @@ from runner.model.errors import EntryError
 from runner.model.records import JobRecord
 from runner.service.backends.local import LocalBackend
 from runner.testing.clock import ManualClock, skip_to_next_timer
+from runner.testing.redirect import default_store
 
 
 def call(

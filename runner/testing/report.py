@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from runner.model import values
 import difflib
 import itertools
 from dataclasses import dataclass, field
 from pprint import pformat
 from typing import Any
 
+from runner.model import values
 from runner.testing.files import Files
 
 _DIFF_LINES = 10

@@ -1,4 +1,3 @@
-from runner.api import mapping
 import random
 from concurrent.futures import ThreadPoolExecutor
 
@@ -6,6 +5,7 @@ import pytest
 
 from runner import BatchNotFound, JobFailed, JobNotFound, Jobs, task
 from runner.api import batch as batches
+from runner.api import mapping
 from tests.api.common import echo, halve
 
 

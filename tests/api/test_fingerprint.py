@@ -11,8 +11,8 @@ import pytest
 
 from runner import task
 from runner.execution import entries
-from runner.execution.bytecode import mutated_names
-from runner.execution.fingerprint import fingerprint, fingerprints
+from runner.execution.fingerprint.bytecode import mutated_names
+from runner.execution.fingerprint.digests import fingerprint, fingerprints
 from tests.support import write
 
 HEAD = "import dataclasses, enum, functools, os, re, time\nfrom runner import task\n"

@@ -73,7 +73,9 @@ class Machine(RuleBasedStateMachine):
     def claim(self, count):
         def work(tx):
             rows, _ = claiming.pick(tx, ClaimFilter(None, None), count, False)
-            claiming.claim(tx, rows, claiming.Claimant("w", "h", LEASE), [1, 2], Catalog({}).resolve, lambda _: None)
+            claiming.claim(
+                tx, rows, claiming.Claimant("w", "h", LEASE), [1, 2], Catalog({}).resolve, lambda _: None
+            )
             return rows
 
         self.write(claiming.wake)

@@ -74,7 +74,11 @@ CALLS = {
     "array": lambda n: (lambda a: note(str(a[0])), np.array([n])),
     "pandas": lambda n: (lambda f: note(f.n[0]), pd.DataFrame({"n": [n], "x": [1.5]})),
     "polars": lambda n: (lambda f: note(f["n"][0]), pl.DataFrame({"n": [n], "x": [1.5]})),
-    "with a connection": lambda n: (lambda _, d: note(d["n"]), sqlite3.connect(":memory:"), {"n": n, 1: Decimal(1)}),
+    "with a connection": lambda n: (
+        lambda _, d: note(d["n"]),
+        sqlite3.connect(":memory:"),
+        {"n": n, 1: Decimal(1)},
+    ),
 }
 
 
@@ -110,7 +114,14 @@ def test_changed_arguments_stop_the_job_before_the_call_and_a_retry_runs_it(manu
     Path("token").write_text("second secret")
     job = resume(manual, job, 1)
     assert (job.status, job.error.reason, ran()) == ("error", "replay", ["first secret"])
-    for part in ("step 'pay' at test_replay.py:", "number 1", "differs in: value", "sorted", "tuple", "retry"):
+    for part in (
+        "step 'pay' at test_replay.py:",
+        "number 1",
+        "differs in: value",
+        "sorted",
+        "tuple",
+        "retry",
+    ):
         assert part in job.error.message
     assert "secret" not in job.error.message + str(query(manual, "SELECT shown, arguments FROM steps"))
     manual.retry(job.id)
@@ -229,7 +240,11 @@ def test_a_large_buffer_that_is_filled_anew_is_read_anew():
     digester, buffer = Digester(len), list(range(5000))
     first = digester.of_call(sum, (buffer,), {}).digest
     buffer[:] = range(5000, 10_000)
-    assert first != digester.of_call(sum, (buffer,), {}).digest == Digester(len).of_call(sum, ([*buffer],), {}).digest
+    assert (
+        first
+        != digester.of_call(sum, (buffer,), {}).digest
+        == Digester(len).of_call(sum, ([*buffer],), {}).digest
+    )
 
 
 def test_threads_hold_their_new_calls(manual):

@@ -94,7 +94,9 @@ def expected(program):
     for block in program:
         for item in (f"{block['id']}-{n}" for n in range(block["size"])):
             steps = [] if block["kind"] == "map" else block["steps"]
-            *_, out[item] = itertools.accumulate(steps, lambda v, s, b=block: f"{b['id']}.{s}({v})", initial=item)
+            *_, out[item] = itertools.accumulate(
+                steps, lambda v, s, b=block: f"{b['id']}.{s}({v})", initial=item
+            )
     return out
 
 

@@ -1,7 +1,5 @@
 """A store that 0.1.0 made works under the current code."""
 
-from runner import StoreError
-from runner.store import schema
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -9,7 +7,8 @@ from pprint import pformat
 
 import pytest
 
-from runner import Jobs
+from runner import Jobs, StoreError
+from runner.store import schema
 from runner.testing import ManualClock
 from tests import servers
 from tests.migrations.format1 import tasks

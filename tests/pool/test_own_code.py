@@ -3,7 +3,6 @@
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -57,7 +56,9 @@ ENTRY = """
 
 @pytest.mark.parametrize("how", ["pool", "inline", "polled"])
 def test_two_runs_of_one_script_keep_to_their_own_globals(db, background, how):
-    runs = {rate: background(sys.executable, write("sweep.py", SWEEP), rate, how).says("mapped") for rate in "ab"}
+    runs = {
+        rate: background(sys.executable, write("sweep.py", SWEEP), rate, how).says("mapped") for rate in "ab"
+    }
     let_go()
     for rate, each in runs.items():
         assert each.wait() == 0 and f"got {rate * 2}\n" in each.output, each.output
@@ -76,7 +77,9 @@ def test_a_worker_helps_only_with_the_same_code(db, worker, background, monkeypa
     mapping = background(RUNNER, "map", "process", *"123456", "--entry", "b.py", "--size", 1).says("added")
     pushed = cli("push", "process").stdout.strip()  # by name, so it shows that the worker has looked
     until(lambda: len(notes("started")) >= (3 if helps else 2))
-    assert ("a.py and" in cli("status").stdout, "a push may run either" in mapping.output) == (file == "a.py",) * 2
+    assert ("a.py and" in cli("status").stdout, "a push may run either" in mapping.output) == (
+        file == "a.py",
+    ) * 2
     let_go()
     assert mapping.wait() == 0 and mapping.output.count('"b"\n') == 6
     cli("wait", pushed)
@@ -120,7 +123,9 @@ def test_a_scripts_pool_leaves_an_abandoned_batch_alone(db, background, stop):
     """
 
     def run(*arguments):
-        return subprocess.run([sys.executable, "s.py", *arguments], capture_output=True, text=True, check=True)
+        return subprocess.run(
+            [sys.executable, "s.py", *arguments], capture_output=True, text=True, check=True
+        )
 
     first = background(sys.executable, write("s.py", script), "WRONG")
     until(lambda: notes("started"))
@@ -185,13 +190,14 @@ def test_children_that_the_caller_cannot_run_are_not_stranded(jobs, worker):
 
         @task(durable=True)
         def parent(n, ctx):
-            return [ctx.map("far", "remote", [n])[0].result, ctx.map("near", local, [n], queue="other")[0].result]
+            children = ctx.map("far", "remote", [n]) + ctx.map("near", local, [n], queue="other")
+            return [child.result for child in children]
 
         @task
         def local(n):
             return "mine"
     """
-    other = "from runner import task\nremote, local = (task(name=n)(lambda: 'theirs') for n in ('remote', 'local'))"
+    other = "from runner import task\na, b = (task(name=n)(lambda: 'theirs') for n in ('remote', 'local'))"
     worker(write("other.py", other))
     jobs.workers(write("entry.py", entry), queues=["default"], size=1)
     assert list(jobs.map("parent", [1]).results()) == [["theirs", "theirs"]]

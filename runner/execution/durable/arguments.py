@@ -95,7 +95,7 @@ class Digester:
 
     def _text(self, value: Any) -> str:
         self._cost += 1
-        kind = type(value)
+        kind: Any = type(value)
         if kind is int:
             return hex(value)  # repr refuses a very long one
         if kind in _SCALARS and not (kind is str and len(value) > 64):
@@ -121,7 +121,9 @@ class Digester:
         before = self._cost
         text = _hash(self._whole(value))
         if self._cost - before > _LARGE and _length(value) > 3 * _SAMPLE:
-            _remember(self._large, id(value), _Large(value, text, self._whole(_head(value)), self._sample(value)))
+            _remember(
+                self._large, id(value), _Large(value, text, self._whole(_head(value)), self._sample(value))
+            )
         return text
 
     def _sample(self, value: Any) -> str:
@@ -148,7 +150,7 @@ class Digester:
         return self._table(value)
 
     def _table(self, value: Any) -> str:
-        if isinstance(value, getattr(sys.modules.get("numpy"), "ndarray", ())):
+        if any(_library_of(kind) == "numpy" for kind in type(value).__mro__):
             if value.dtype.hasobject or value.dtype.kind == "T":
                 return self._whole([value.tolist()])
             return f"array {value.dtype} {value.shape} {self._whole(value.tobytes())}"
@@ -159,12 +161,14 @@ class Digester:
 
     def _column(self, value: Any) -> str:
         for method in ("to_pylist", "to_list", "tolist"):
-            if getattr(getattr(value, "dtype", None), "kind", "") not in ("f", "i") and hasattr(value, method):
+            if getattr(getattr(value, "dtype", None), "kind", "") not in ("f", "i") and hasattr(
+                value, method
+            ):
                 return self._whole([getattr(value, method)()])
         return self._table(value.to_numpy())
 
     def _object(self, value: Any) -> str:
-        kind = type(value)
+        kind: Any = type(value)
         if isinstance(value, FunctionType):
             return self._function(value)
         if isinstance(value, MethodType | BuiltinMethodType | MethodWrapperType):
@@ -178,7 +182,7 @@ class Digester:
         if isinstance(value, JobRecord):  # its other fields differ from one attempt to the next
             return f"job {value.id} {value.status}"
         if isinstance(value, BaseException):  # a replay raises a copy
-            return f"error {kind.__name__} {ascii(message_of(value))}"
+            return f"error {kind.__name__} {message_of(value)!a}"
         self._names.add(kind.__qualname__)
         if isinstance(value, Enum):
             return self._text(value.value)

@@ -148,7 +148,9 @@ class Branches:
             return True
         if await self._end_a_wait():
             return True
-        if not self._are_all_waiting(_LONGEST_HOLD if self._running or self._unmatched else _LONGEST_OTHER_HOLD):
+        if not self._are_all_waiting(
+            _LONGEST_HOLD if self._running or self._unmatched else _LONGEST_OTHER_HOLD
+        ):
             return False
         if self._unmatched:
             return _release(next(iter(self._unmatched)))  # to be admitted as a like call, or to end the job
@@ -159,7 +161,9 @@ class Branches:
     async def _end_a_wait(self) -> bool:
         if self._waits and not self._ready and time.monotonic() >= self._check_at:
             self._check_at, waits = time.monotonic() + _RECHECK, list(self._waits)
-            self._ready = waits if len(waits) == 1 else (await self.off_loop(self._journal.ready, waits))[::-1]
+            self._ready = (
+                waits if len(waits) == 1 else (await self.off_loop(self._journal.ready, waits))[::-1]
+            )
         while self._ready:
             wait = self._ready.pop()
             if wait in self._waits and await self.off_loop(self._journal.try_to_end, wait):

@@ -253,8 +253,7 @@ class Journal:
         self._check_running()
         if isinstance(name, tuple) and kind != "signal":
             packed = values.pack(name, f"the {kind}'s name")
-            text = values.canonical(packed)
-            if isinstance(text, str) and len(text) <= 200:
+            if len(text := values.canonical(packed)) <= 200:
                 return text
             return f"{units.shown(name[:1])} {values.digest(packed).hex()}"
         return units.name(name, f"{kind} name")

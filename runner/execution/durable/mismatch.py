@@ -32,7 +32,11 @@ def explain(invocation: Invocation, stored: StepRow, job_id: int) -> str:
         problem = f"{this} has the name of the stored {that}"
         advice = "Put it back as it was"
     else:
-        labels = [each for each in {**old["parts"], **new["parts"]} if old["parts"].get(each) != new["parts"].get(each)]
+        labels = [
+            each
+            for each in {**old["parts"], **new["parts"]}
+            if old["parts"].get(each) != new["parts"].get(each)
+        ]
         what = "inputs" if invocation.kind == "map" else "arguments"
         differences = f" (it differs in: {', '.join(labels)})" if labels else ""
         problem = f"{this} has other {what} than the stored {that}, which has not come up{differences}"

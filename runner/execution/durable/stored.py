@@ -104,7 +104,7 @@ class StoredCalls:
             self._claim_first(invocation, rows)
 
     def claim_alike(self, invocation: Invocation) -> None:
-        """Claims a call with the same arguments whose function has been renamed, or whose duration differs."""
+        """Claims an equal call whose function has been renamed, or whose duration differs."""
         for rows in self._equal_to(invocation).values():
             if rows and (invocation.kind != "step" or rows[0]["code"] != self._code):
                 return self._claim_first(invocation, rows)

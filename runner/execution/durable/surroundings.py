@@ -20,7 +20,9 @@ class Surroundings:
         """Whether a closure's variable is a shared one that it writes to, as it might to a global."""
         if id(cell) not in self._cells:
             return False
-        from runner.execution.bytecode import mutated_names  # only handlers made by a function come here
+        from runner.execution.fingerprint.bytecode import (
+            mutated_names,  # only handlers made by a function come here
+        )
 
         return name in mutated_names(function.__code__)
 

@@ -6,7 +6,6 @@ that a command which only pushes or reads starts quickly.
 
 from __future__ import annotations
 
-from runner.store import ops
 import atexit
 import itertools
 import os
@@ -21,6 +20,7 @@ from typing import TYPE_CHECKING, Any
 from runner.model.catalog import Catalog
 from runner.model.tasks import register
 from runner.service.backends.base import Backend, InlineOptions
+from runner.store import ops
 from runner.store.adapters.connect import connect
 
 if TYPE_CHECKING:

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from runner.service.executors.in_process import InProcess
 import heapq
-import os
 import queue
 import threading
 
 from runner.execution.tracebacks import failure_from
-from runner.model.claim_filter import ClaimFilter
 from runner.model.tasks import AnyTask
+from runner.service.executors.in_process import InProcess
 from runner.service.executors.inline_attempt import InlineAttempt, InlineSetup
-from runner.service.runs import JOB_THREAD, Executor, Run
+from runner.service.runs import JOB_THREAD, Run
 
 
 class Inline(InProcess):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from runner.model.rows import is_batch_member
 import threading
 import time
 from collections.abc import Awaitable, Callable
@@ -13,6 +12,7 @@ from runner.execution.attempt import Awaiter, ErrorHook, run_attempt, run_corout
 from runner.execution.state import AttemptState
 from runner.model import cpython, options, outcomes
 from runner.model.catalog import Catalog
+from runner.model.rows import is_batch_member
 from runner.model.tasks import AnyTask
 from runner.model.units import format_duration
 from runner.service.runs import Run

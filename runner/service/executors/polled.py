@@ -3,21 +3,19 @@
 from __future__ import annotations
 
 import contextlib
-from runner.model.errors import StoreError
-from runner.service.executors.in_process import InProcess
-from runner.store.presence import Pipe
-import os
 import threading
 from collections import deque
 
 from runner.execution.attempt import ErrorHook
 from runner.model import outcomes
-from runner.model.claim_filter import ClaimFilter
+from runner.model.errors import StoreError
 from runner.model.tasks import AnyTask
+from runner.service.executors.in_process import InProcess
 from runner.service.executors.inline_attempt import InlineAttempt, InlineSetup
-from runner.service.runs import Executor, Run
+from runner.service.runs import Run
 from runner.service.turn import take_turn
 from runner.service.worker import Worker
+from runner.store.presence import Pipe
 
 
 class _Polled(InProcess):

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
-from runner.service.supplier import PinRequest, Supply
-from runner.service.notices import say_at_start
 import logging
 import os
 import random
 import resource
 import threading
+from collections.abc import Callable, Collection
 
 from runner.execution import entries, supervised
 from runner.execution.requests import LoadRequest, RunRequest
@@ -24,9 +22,11 @@ from runner.service.clashes import refuse_clashes
 from runner.service.executors import endings
 from runner.service.executors.chaos import Chaos
 from runner.service.loop import BUSY_TIMEOUT, Loop
+from runner.service.notices import say_at_start
 from runner.service.pool_control import PoolStatus
 from runner.service.runs import Executor, Output, Run
 from runner.service.settings import PoolSettings
+from runner.service.supplier import PinRequest, Supply
 from runner.store import ops
 from runner.store.queries import tallies
 from runner.store.transitions import pins, scheduling
@@ -116,8 +116,14 @@ class Pooled(Executor):
 
     def supply(self, task: str, queue: str, batch: str) -> Supply | None:
         is_serving = not (self.stopped_by_owner or self._released.is_set() or self._loop.worker.draining)
-        covered = ClaimFilter(self.descriptions, self._settings.queues, self._batch).covers(queue, task, batch)
-        return {"code": self.descriptions[task]["code"], "cwd": self._settings.cwd} if is_serving and covered else None
+        covered = ClaimFilter(self.descriptions, self._settings.queues, self._batch).covers(
+            queue, task, batch
+        )
+        return (
+            {"code": self.descriptions[task]["code"], "cwd": self._settings.cwd}
+            if is_serving and covered
+            else None
+        )
 
     def pin(self, request: PinRequest) -> None:
         self._loop.worker.pin(self, request)
@@ -152,7 +158,13 @@ class Pooled(Executor):
             return
         limits = options.settings(job["settings"])
         seconds = limits["timeout_ms"] and limits["timeout_ms"] / 1000
-        request: RunRequest = (*run.lease,), job["task"], job.pop("input"), is_batch_member(job), job if task["sees_job"] else None
+        request: RunRequest = (
+            (*run.lease,),
+            job["task"],
+            job.pop("input"),
+            is_batch_member(job),
+            job if task["sees_job"] else None,
+        )
         self._slots[run] = self._pool.call(job["pid"] or 0, run, request, seconds, limits["memory"])
         if self._chaos:
             self._chaos.started(run)
@@ -188,14 +200,18 @@ class Pooled(Executor):
         self._released.set()
 
     def on_failed_for_good(self, job: JobRow) -> None:
-        if self._settings.halt_after and (self._batch is None or (self._batch == job["batch"] and is_batch_member(job))):
+        if self._settings.halt_after and (
+            self._batch is None or (self._batch == job["batch"] and is_batch_member(job))
+        ):
             self._failed_for_good.add(job["id"])
 
     # What the pool tells its listener.
 
     def loaded(self, description: dict[str, TaskDescription], spawns: bool, reason: str | None) -> None:
         settings, verb = self._settings, "reloaded" if self.descriptions else "loaded"
-        if not (self.descriptions or settings.replaces):  # pools reload one by one, so for a while their code must differ
+        if not (
+            self.descriptions or settings.replaces
+        ):  # pools reload one by one, so for a while their code must differ
             origins = {name: task["origin"] for name, task in description.items()}
             refuse_clashes(self._catalog, self._loop.worker.executors, origins)
         self._spawns = spawns
@@ -292,7 +308,9 @@ class Pooled(Executor):
             )
             if not (self.ready.is_set() or self._settings.replaces):
                 worker = self._loop.worker
-                worker.database.transact(ops.READ, lambda tx: say_at_start(tx, self, worker.name), BUSY_TIMEOUT)
+                worker.database.transact(
+                    ops.READ, lambda tx: say_at_start(tx, self, worker.name), BUSY_TIMEOUT
+                )
         except StoreError:
             return now + 0.5
         self._unstored_schedules = None

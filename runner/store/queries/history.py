@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import TypedDict
 
 from runner.model import states
+from runner.model.logs import HALF, start_of_tail
 from runner.model.rows import AttemptRow, JobRow, LogChunk
 from runner.store.ops import reads
-from runner.store.transitions.logs import HALF, start_of_tail
 from runner.store.tx import Tx
 
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from runner.model.claim_filter import Offer
-from runner.model.values import decode
 from typing import TypedDict
 
 from runner.model import states
+from runner.model.claim_filter import Offer
 from runner.model.rows import ActivityRow, BatchRow, JobRow, Tally, WorkerRow
+from runner.model.values import decode
 from runner.store.ops import reads
 from runner.store.queries import activity, tallies
 from runner.store.tx import Tx

@@ -45,7 +45,8 @@ def count(tx: Tx, filters: JobFilter) -> list[Tally]:
     # Jobs that are due, though no worker has yet moved them. "|| ''" holds a planner to the timers' index.
     lane = _where(filters, " || ''")
     sql = f"""SELECT state, queue, task, coalesce(batch, '') AS batch,
-                  CASE WHEN parent_id IS NULL THEN 0 ELSE 1 END AS child, count(*) AS n, min(wake_at) AS oldest
+                  CASE WHEN parent_id IS NULL THEN 0 ELSE 1 END AS child,
+                  count(*) AS n, min(wake_at) AS oldest
               FROM jobs WHERE wake_at <= :now AND state || '' <> 'sleeping' {lane} GROUP BY 1, 2, 3, 4, 5"""
     for due in _wanted(tx.select(Tally, sql, **filters, now=tx.now), filters):
         rows += [{**due, "state": states.READY}, {**due, "n": -due["n"], "oldest": None}]

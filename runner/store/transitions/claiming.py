@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from runner.store.queries import tallies
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -10,6 +9,7 @@ from runner.model import states
 from runner.model.catalog import Resolver
 from runner.model.claim_filter import ClaimFilter
 from runner.model.rows import JobRow, Lane
+from runner.store.queries import tallies
 from runner.store.tx import BRIEF, Params, Read, Tx
 
 WAKE_CHUNK = 2000
@@ -79,7 +79,9 @@ def _lanes(tx: Tx, wanted: ClaimFilter, *, by_batch: bool = False) -> list[Lane]
     if "batch" not in lanes[0]:
         return _lanes(tx, wanted, by_batch=True)
     pins = tallies.pins_by_batch(tx, [lane["batch"] for lane in lanes])
-    return [lane for lane in lanes if wanted.may_run(lane["queue"], lane["task"], pins.get(lane["batch"], ()))]
+    return [
+        lane for lane in lanes if wanted.may_run(lane["queue"], lane["task"], pins.get(lane["batch"], ()))
+    ]
 
 
 def pick(tx: Tx, wanted: ClaimFilter, n: int, whole_rows: bool) -> Picked:
@@ -101,7 +103,14 @@ def pick(tx: Tx, wanted: ClaimFilter, n: int, whole_rows: bool) -> Picked:
     return Picked(found[:n], len(found) < n and len(found) < sum(lane["n"] for lane in ready))
 
 
-def claim(tx: Tx, jobs: list[JobRow], by: Claimant, pids: Sequence[int], resolve: Resolver, code_of: Callable[[JobRow], str | None]) -> None:
+def claim(
+    tx: Tx,
+    jobs: list[JobRow],
+    by: Claimant,
+    pids: Sequence[int],
+    resolve: Resolver,
+    code_of: Callable[[JobRow], str | None],
+) -> None:
     """Leases picked jobs. `pids` has the process that will run each, or 0 where that is not yet known."""
     for job, pid in zip(jobs, pids, strict=False):
         settings, durable = resolve(job["task"], job["options"])

@@ -102,7 +102,9 @@ def _parents(jobs: list[JobRow]) -> list[int]:
 def _not_being_pruned(tx: Tx, jobs: list[JobRow]) -> list[JobRow]:
     names = sorted({job["batch"] for job in jobs if job["batch"]})
     sql = "SELECT name, pruning FROM batches WHERE name = :name FOR UPDATE"
-    gone = {row["name"] for row in tx.select_each(BatchRow, sql, [{"name": n} for n in names]) if row["pruning"]}
+    gone = {
+        row["name"] for row in tx.select_each(BatchRow, sql, [{"name": n} for n in names]) if row["pruning"]
+    }
     return [job for job in jobs if job["batch"] not in gone]
 
 
@@ -132,7 +134,9 @@ def _put_back(tx: Tx, job: JobRow, limits: options.Layer) -> None:
 
 @syncs
 def signal(tx: Tx, job_id: int, name: str, payload: values.Encoded) -> None:
-    job = tx.first(JobRow, f"SELECT {BRIEF}, waiting_on, waits FROM jobs WHERE id = :id FOR UPDATE", id=job_id)
+    job = tx.first(
+        JobRow, f"SELECT {BRIEF}, waiting_on, waits FROM jobs WHERE id = :id FOR UPDATE", id=job_id
+    )
     if job is None:
         raise JobNotFound(f"there is no job {job_id}")
     if job["state"] in states.TERMINAL:

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
+from runner.model.logs import HALF, start_of_tail
 from runner.model.rows import Lease, LogChunk
 from runner.store.tx import Tx
-
-# The head and the tail that are kept. With the note of what was left out, they stay under 1 MB.
-HALF = 499_000
 
 
 def append(tx: Tx, lease: Lease, chunks: list[LogChunk]) -> None:
@@ -20,7 +18,3 @@ def append(tx: Tx, lease: Lease, chunks: list[LogChunk]) -> None:
         sql = """DELETE FROM logs WHERE job = :job AND number = :number
                  AND start >= :head AND start < :tail AND start + length(data) <= :tail"""
         tx.execute(sql, **key, head=HALF, tail=tail)
-
-
-def start_of_tail(chunks: list[LogChunk]) -> int:
-    return chunks[-1]["start"] + len(chunks[-1]["data"]) - HALF if chunks else 0

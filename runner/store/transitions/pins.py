@@ -45,7 +45,9 @@ def pin(tx: Tx, rows: list[PinRow], replaces_own: bool) -> None:
 
 
 def unpin(tx: Tx, batch: str, executor: str) -> None:
-    tx.execute("DELETE FROM pins WHERE batch = :batch AND executor = :executor", batch=batch, executor=executor)
+    tx.execute(
+        "DELETE FROM pins WHERE batch = :batch AND executor = :executor", batch=batch, executor=executor
+    )
     tx.hint(hints.WORK)
 
 
@@ -55,7 +57,9 @@ def renew(tx: Tx, worker: str, until: int) -> None:
 
 def release(tx: Tx, column: str, owner: str) -> None:
     """`column` is "worker" or "executor"."""
-    for row in tx.select(PinRow, f"SELECT DISTINCT batch, unnamed FROM pins WHERE {column} = :owner", owner=owner):
+    for row in tx.select(
+        PinRow, f"SELECT DISTINCT batch, unnamed FROM pins WHERE {column} = :owner", owner=owner
+    ):
         which = f"WHERE batch = :batch AND {column} = :owner"
         if row["unnamed"] and tallies.active_in_batch(tx, row["batch"]):
             tx.execute(f"UPDATE pins SET worker = '', executor = '' {which}", **row, owner=owner)

@@ -1,11 +1,12 @@
 """Adding jobs: one at a time, and in bulk."""
 
 import os
-from runner.model.values import Encoded
+
 from runner.model import states
 from runner.model.errors import Conflict
 from runner.model.rows import BatchRow, JobRow, NewJob
 from runner.model.units import epoch_ms
+from runner.model.values import Encoded
 from runner.store.ops import syncs
 from runner.store.tx import Tx, inline_form, insert_sql
 

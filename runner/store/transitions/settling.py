@@ -147,5 +147,3 @@ def _fail(tx: Tx, job: JobRow, failure: Failed, error: str | None) -> None:
             tx.change(job, state=states.READY, run_at=tx.now)
         else:
             tx.change(job, state=states.RETRYING, run_at=at, wake_at=at)
-
-

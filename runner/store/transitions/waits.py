@@ -118,7 +118,14 @@ def _ready_at(tx: Tx, request: Request, step: StepRow) -> list[int] | None:
 def _signal_for(tx: Tx, request: Request, step: StepRow) -> _Signal | None:
     """A signal that came too late stays for the next wait."""
     sql = "SELECT id, created_at FROM signals WHERE job = :job AND name = :name ORDER BY id LIMIT 1"
-    signal, deadline = tx.first(_Signal, sql, job=step["job"], name=request["awaited"]["name"]), step["deadline"]
-    if signal and deadline is not None and min(signal["created_at"], tx.now) > max(deadline, step["created_at"]):
+    signal, deadline = (
+        tx.first(_Signal, sql, job=step["job"], name=request["awaited"]["name"]),
+        step["deadline"],
+    )
+    if (
+        signal
+        and deadline is not None
+        and min(signal["created_at"], tx.now) > max(deadline, step["created_at"])
+    ):
         return None
     return signal

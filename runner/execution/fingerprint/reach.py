@@ -9,11 +9,11 @@ from collections.abc import Callable, Mapping
 from types import BuiltinFunctionType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any
 
-from runner.execution import mutations, passive
-from runner.execution.bytecode import Path, digest, facts_of
-from runner.execution.definitions import Definitions, Modules
-from runner.execution.passive import ATOMS, attributes, is_a, of_class
-from runner.execution.sources import Source
+from runner.execution.fingerprint import mutations, passive
+from runner.execution.fingerprint.bytecode import Path, digest, facts_of
+from runner.execution.fingerprint.definitions import Definitions, Modules
+from runner.execution.fingerprint.passive import ATOMS, attributes, is_a, of_class
+from runner.execution.fingerprint.sources import Source
 from runner.execution.tracebacks import is_users
 from runner.model.tasks import AnyTask, Task
 

@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from types import ModuleType
 from typing import Any
 
-from runner.execution import module_files, sources
-from runner.execution.bytecode import Import, Path, digest
-from runner.execution.sources import Definition, Source, Statement
+from runner.execution.fingerprint import module_files, sources
+from runner.execution.fingerprint.bytecode import Import, Path, digest
+from runner.execution.fingerprint.sources import Definition, Source, Statement
 
 Variable = tuple[str, str]  # a file and a name
 

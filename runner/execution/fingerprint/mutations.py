@@ -7,9 +7,9 @@ from collections.abc import Collection
 from types import FunctionType, ModuleType
 from typing import Any
 
-from runner.execution import passive
-from runner.execution.bytecode import Change, facts_of
-from runner.execution.passive import is_a
+from runner.execution.fingerprint import passive
+from runner.execution.fingerprint.bytecode import Change, facts_of
+from runner.execution.fingerprint.passive import is_a
 
 _CONSTRUCTORS = ("__init__", "__new__", "__post_init__", "__setstate__", "__setattr__", "model_post_init")
 

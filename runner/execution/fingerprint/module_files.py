@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
-from runner.execution.passive import attributes
+from runner.execution.fingerprint.passive import attributes
 from runner.execution.tracebacks import is_users
 
 

@@ -16,7 +16,7 @@ from collections.abc import Iterator, Sequence
 from types import CodeType
 from typing import Any
 
-from runner.execution.bytecode import CHANGING_METHODS, Facts, Import, Path, facts_of, outline
+from runner.execution.fingerprint.bytecode import CHANGING_METHODS, Facts, Import, Path, facts_of, outline
 from runner.model.options import JOB_OPTIONS
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef

@@ -12,12 +12,12 @@ from collections.abc import Mapping
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
-from runner.execution import mutations, passive
-from runner.execution.bytecode import digest, facts_of
-from runner.execution.definitions import Definitions, Modules
-from runner.execution.mutations import Mutations
-from runner.execution.reach import PARTIAL, Digests, Namespace, Walk, is_script, joined
-from runner.execution.sources import Definition, Source, Statement
+from runner.execution.fingerprint import mutations, passive
+from runner.execution.fingerprint.bytecode import digest, facts_of
+from runner.execution.fingerprint.definitions import Definitions, Modules
+from runner.execution.fingerprint.mutations import Mutations
+from runner.execution.fingerprint.reach import PARTIAL, Digests, Namespace, Walk, is_script, joined
+from runner.execution.fingerprint.sources import Definition, Source, Statement
 from runner.model.tasks import AnyTask, Task
 
 _LENGTH = 16
