@@ -173,7 +173,8 @@ class Database(ABC):
         if alive := sorted({*tx.column(sql, now=tx.now), *silent} - set(self.presence.dead())):
             raise StoreError(
                 f"{self.location} must be migrated to format {len(schema.MIGRATIONS)}, but a worker of an "
-                f"older release of runner is alive on it ({', '.join(alive)}); stop it first. Nothing was changed"
+                f"older release of runner is alive on it ({', '.join(alive)}); stop it first. "
+                "Nothing was changed"
             )
 
     def close(self) -> None:

@@ -342,7 +342,7 @@ PROGRAM = """
         return OPS, NAMES, SCALE, OFFSET, helpers.f(), late.g(), Colour.RED, Pair(), Row, Slotted, Model
     if __name__ == "__main__":
         import json, sys
-        from runner.execution.fingerprint import fingerprint
+        from runner.execution.fingerprint.digests import fingerprint
         from runner.execution.shipping import ship
         SCALE = int(sys.argv[1])
         open("shipped", "wb").write(ship([work]))
@@ -353,7 +353,7 @@ PROGRAM = """
     --- late.py
     def g(): return 1
 """
-SHOW = "import json, runner.execution.fingerprint as f; {}; print(json.dumps(f.fingerprint(t)))"
+SHOW = "import json, runner.execution.fingerprint.digests as f; {}; print(json.dumps(f.fingerprint(t)))"
 SHIPPED = SHOW.format("import pickle; (t,), n = pickle.load(open('shipped', 'rb')); globals().update(n)")
 ENTRY = SHOW.format("from runner.execution.entries import *; t, = load(locate('entry.py'))")
 

@@ -69,7 +69,7 @@ def test_order_holds_when_more_fall_due_than_one_transaction_wakes(manual, clock
 
 def test_a_key_has_one_active_holder_in_each_queue(manual):
     holder = manual.push("halve", 2, key="k")
-    assert manual.push("other", 9, key="k", priority=5) == holder
+    assert manual.push("halve", 9, key="k", priority=5).id == holder.id
     assert manual.push("other", key="k", queue="elsewhere").id != holder.id
     manual.process([halve])
     manual.poll()

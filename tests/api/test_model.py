@@ -61,7 +61,7 @@ class Machine(RuleBasedStateMachine):
 
     @rule(key=st.sampled_from([None, "a", "b"]), priority=st.integers(0, 1), delay=st.sampled_from([0, 500]))
     def push(self, key, priority, delay):
-        name = f"task {len(self.jobs) % 2}"
+        name = f"task {len(self.jobs) % 2 if key is None else key == 'a':d}"  # a key keeps to one task
         job = self.api.push(name, key=key, priority=priority, delay=delay, retry=BACK_OFF, max_attempts=2)
         if holder := self.holder(key):
             assert int(job.id) == holder.id

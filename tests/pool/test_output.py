@@ -65,7 +65,7 @@ def test_an_exception_that_cannot_be_pickled_or_printed_is_stored_as_text(jobs):
 
 def test_odd_values_fare_the_same_on_both_databases(db, jobs):
     source = """
-        import numpy, pandas
+        import numpy
 
         @task
         def odd(text):
@@ -77,17 +77,17 @@ def test_odd_values_fare_the_same_on_both_databases(db, jobs):
             raise ValueError(text)
 
         @task
-        def frame():
-            return pandas.DataFrame({"a": [1]})
+        def unstorable():
+            return memoryview
     """
     jobs.workers(entry(source), size=1)
     job = run(jobs, "odd", ODD_TEXT)
     assert job.result[::2] == [ODD_TEXT, 3] and math.isnan(job.result[1])
     assert jobs.logs(job.id) == "a\0b\\ud800c\n"
     assert run(jobs, "fail", ODD_TEXT).error.message == ODD_TEXT
-    job = run(jobs, "frame")
+    job = run(jobs, "unstorable")
     assert (job.status, job.attempts, job.error.reason) == ("error", 1, "result")
-    assert "DataFrame" in job.error.message
+    assert "type" in job.error.message
 
 
 @pytest.mark.parametrize("reuse", [1, 0])

@@ -53,8 +53,9 @@ def durable(token, ctx):
         note("step", token, name, ctx.attempt)
         return ctx.attempt, nonce
 
-    note("stored", token, "first", *ctx.step("first", effect, "first"))
+    # `effect` carries this attempt's nonce, so the name alone must identify each step.
+    note("stored", token, "first", *ctx.step(("first",), effect, "first"))
     ctx.sleep("pause", "5ms")
     ctx.map("children", plain, [f"{token}/{n}" for n in range(2)])
-    note("stored", token, "last", *ctx.step("last", effect, "last"))
+    note("stored", token, "last", *ctx.step(("last",), effect, "last"))
     return nonce

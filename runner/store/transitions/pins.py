@@ -91,8 +91,8 @@ def active_batches(tx: Tx, executor: str) -> list[str]:
 
 
 def abandoned(tx: Tx, tasks: list[str]) -> list[Abandoned]:
-    sql = """SELECT DISTINCT b.name AS batch, b.task FROM pins p, batches b
-             WHERE p.worker = '' AND b.name = p.batch AND b.task = ANY(:tasks)"""
+    sql = """SELECT DISTINCT b.name AS batch, b.task FROM pins p JOIN batches b ON b.name = p.batch
+             WHERE p.worker = '' AND b.task = ANY(:tasks)"""
     found = tx.select(Abandoned, sql, tasks=tasks)
     for each in found:
         each["n"] = tallies.active_in_batch(tx, each["batch"])
