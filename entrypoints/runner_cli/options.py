@@ -112,7 +112,11 @@ filters = stack(
 pooling = stack(
     click.option("--size", type=int, metavar="N", help="Jobs at a time.  [default: the usable CPUs]"),
     click.option("--reuse", type=int, default=1, metavar="N", help="Jobs for each process; 0 is no limit."),
-    click.option("--start", type=click.Choice(["fork", "spawn"]), help="[default: fork, where that is safe]"),
+    click.option(
+        "--start",
+        type=click.Choice(["fork", "reimport", "spawn"]),
+        help="[default: the fastest that is safe]",
+    ),
 )
 serving = stack(
     click.option(

@@ -6,18 +6,20 @@ import sys
 from collections.abc import Callable
 from typing import Any, NoReturn, TypedDict
 
+from runner_pool import origins
+
 Handler = Callable[[Any], Any]
-# Makes the dynamic linker resolve every symbol at start-up, and not again in each child.
-BIND_NOW = "LD_BIND_NOW"
-BIND_NOW_MARK = "runner"  # the value that we set, to tell it from one that the user set
 
 
 class Config(TypedDict):
     loader: str
     arguments: Any
+    size: int
     reuse: int
     start: str | None
     roots: list[str]  # where the loader and this package are found, if not installed
+    users_packages: list[str]  # the user's own code, even if it is installed
+    short_folder: str | None  # holds a link to the pool's folder, if that one's path is too long
 
 
 def command(role: str, roots: list[str], folder: str, *fds: int) -> list[str]:
@@ -42,14 +44,21 @@ def arguments() -> tuple[str, Config, list[int]]:
     """Reads the arguments that `command` passed, and prepares the new process."""
     folder, fds = sys.argv[1], [int(fd) for fd in sys.argv[2:]]
     del sys.argv[1:]  # the user's code may parse them
-    if os.environ.get(BIND_NOW) == BIND_NOW_MARK:
-        del os.environ[BIND_NOW]
     for fd in fds:
         os.set_inheritable(fd, False)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     with open(os.path.join(folder, "config"), "rb") as file:
-        return folder, marshal.load(file), fds
+        config: Config = marshal.load(file)
+    origins.configure(
+        [*map(os.path.join, config["roots"], packages(config["loader"]))], config["users_packages"]
+    )
+    return folder, config, fds
+
+
+def packages(loader: str) -> tuple[str, str]:
+    """The packages that `roots` locates."""
+    return "runner_pool", loader.partition(".")[0]
 
 
 def load(config: Config) -> tuple[Callable[[], Any], Handler]:

@@ -5,21 +5,26 @@ is an alias and not a wrapper, because each extra function is more pages for it 
 functions here import no public module: they act on one only if the user's code has loaded it.
 """
 
+import _frozen_importlib
 import _imp
 import _io
 import _signal  # type: ignore[import-not-found]
 import _thread
 import _weakref
 import atexit
+import os
 import sys
+from collections.abc import Callable
 from types import ModuleType
-from typing import Any
+from typing import Any, NoReturn
 
 raw_signal: Any = _signal  # `signal` would wrap each result in an enum
 siphash = _imp.source_hash  # built in, unlike zlib's checksums
 weak_ref = _weakref.ref
 BUFFERED_FILE_TYPES = {_io.TextIOWrapper, _io.BufferedWriter, _io.BufferedRandom}
 
+frame = sys._getframe
+thread_frames = sys._current_frames
 thread_id = _thread.get_ident
 other_thread_count = _thread._count
 exit_hook_count = atexit._ncallbacks
@@ -56,9 +61,71 @@ def forget_exit_hooks() -> None:
         for finalizer in list(weakref.finalize._registry):
             finalizer.atexit = False
         weakref.finalize._registered_with_atexit = False
-    if multiprocessing := sys.modules.get("multiprocessing.util"):
-        sys.modules["multiprocessing.process"]._children.clear()
-        atexit.register(multiprocessing._exit_function)
+    if multiprocessing := sys.modules.get("multiprocessing.process"):
+        multiprocessing._children.clear()
+
+
+def forget_threads() -> None:
+    """Lets the interpreter exit without waiting for them."""
+    if threading := sys.modules.get("threading"):
+        vars(threading)["_shutdown"] = lambda: None
+
+
+def exit_finalizers() -> dict[Any, Any]:
+    """Each `weakref.finalize` that is due at exit, with its function."""
+    registry = sys.modules["weakref"].finalize._registry if "weakref" in sys.modules else {}
+    return {finalizer: info.func for finalizer, info in list(registry.items()) if info.atexit}
+
+
+def run_finalizers_at_exit(finalizers: list[Any]) -> None:
+    kind = type(finalizers[0])
+    for finalizer in finalizers:
+        finalizer.atexit = True
+    atexit.register(kind._exitfunc)
+    kind._registered_with_atexit = True
+
+
+def finalize(target: object) -> None:
+    """Calls its `__del__`, which the interpreter then never calls again."""
+    import ctypes
+
+    ctypes.pythonapi.PyObject_CallFinalizer(ctypes.py_object(target))
+
+
+def exit_interpreter(code: int) -> NoReturn:
+    import ctypes
+
+    # The running frames keep the globals alive. Python clears those only of modules that are alive too.
+    modules = list(sys.modules.values())
+    ctypes.pythonapi.Py_Exit(code)
+    raise AssertionError(modules)
+
+
+def raw_environment() -> dict[bytes, bytes]:
+    data: dict[bytes, bytes] = os.environb._data  # type: ignore[attr-defined]
+    return data
+
+
+def wrap_importlib(name: str, before: Callable[..., Callable[[bool], None] | None]) -> Callable[[], None]:
+    """Calls `before` ahead of one of importlib's steps, and what it returns after. Returns the undoing.
+
+    A finder on `sys.meta_path` would not do: it sees neither where an import ends, nor every import.
+    """
+    original = getattr(_frozen_importlib, name)
+
+    def wrapper(*args: Any) -> Any:
+        after, has_loaded = before(*args), False
+        try:
+            result, has_loaded = original(*args), True
+            return result
+        finally:
+            if after:
+                after(has_loaded)
+
+    # Warnings and tracebacks skip the frames of that file.
+    wrapper.__code__ = wrapper.__code__.replace(co_filename=original.__code__.co_filename)
+    setattr(_frozen_importlib, name, wrapper)
+    return lambda: setattr(_frozen_importlib, name, original)
 
 
 def logging_handlers(logging: ModuleType) -> list[Any]:
@@ -66,10 +133,9 @@ def logging_handlers(logging: ModuleType) -> list[Any]:
     return [reference() for reference in reversed(logging._handlerList)]
 
 
-def global_generator(random: ModuleType) -> object:
-    return random._inst
+def seed_sequence(bit_generator: Any) -> Any:
+    return bit_generator._seed_seq
 
 
-def tempfile_generators(tempfile: ModuleType, objects: list[Any]) -> list[object]:
-    """The random generators of the name sequences among `objects`."""
-    return [getattr(each, "_rng", None) for each in objects if type(each) is tempfile._RandomNameSequence]
+def bits_of(random_state: Any) -> Any:
+    return random_state._bit_generator

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import marshal
 import os
 import selectors
 import socket
@@ -12,6 +13,7 @@ from typing import Any, Protocol
 
 from runner_pool import boot, messages
 from runner_pool.connection import Connection
+from runner_pool.learning import Learner
 from runner_pool.scratch import Scratch
 from runner_pool.slot_handle import CallListener, Ending, SlotHandle, describe_exit
 
@@ -20,7 +22,8 @@ _EXIT_WAIT = 2.0
 
 
 class GenerationListener(Protocol):
-    def on_loaded(self, generation: Generation, description: Any, reason: str | None) -> None: ...
+    def on_loaded(self, generation: Generation, description: Any, causes: list[str]) -> None: ...
+    def on_notice(self, text: str) -> None: ...
     def on_failed(self, generation: Generation, cause: str) -> None: ...
     def on_ended(self, owner: Any, ending: Ending) -> None: ...
 
@@ -40,18 +43,23 @@ class Generation:
         self._selector, self.config = selector, config
         self._listener, self._call_listener = listener, call_listener
         self.idle: list[SlotHandle] = []
-        self.spawns = self.loaded = self.retired = self.served = False
+        self.start = "fork"
+        self.loaded = self.retired = self._has_preloaded = False
+        self.served = 0  # calls
+        self._learner = Learner(listener.on_notice, None)
         self.started = time.monotonic()
         self.deadline: float | None = None
         self._handles: list[SlotHandle] = []
         self._awaiting_cleanup: dict[int, SlotHandle] = {}
         self._slots_to_start = 0
         self._scratch = Scratch()
+        self._shortcut = self._scratch.shortcut()
         self._guard = Connection(selector, self._from_guard, self._guard_gone)
         self._template = Connection(selector, self._from_template, lambda: None)
         fds = [self._guard.peer.fileno(), self._template.peer.fileno(), self._scratch.lock, *locks]
         try:
-            boot.write_config(self._scratch.path, config)
+            short_folder = self._shortcut.path if self._shortcut else None
+            boot.write_config(self._scratch.path, {**config, "short_folder": short_folder})
             # Its own session, so that a kill of the supervisor's group leaves the guard to clean up.
             self._process = subprocess.Popen(
                 boot.command("guard", config["roots"], self._scratch.path, *fds),
@@ -60,7 +68,7 @@ class Generation:
                 stdin=subprocess.DEVNULL,
                 stdout=2,
                 cwd=cwd,
-                env={boot.BIND_NOW: boot.BIND_NOW_MARK, **env},
+                env=env,
             )
         except BaseException:
             self._release()
@@ -76,7 +84,7 @@ class Generation:
         """Takes no more calls, and ends once those that run have ended."""
         self.retired = True
         for handle in [handle for handle in self._handles if handle.owner is None]:
-            self._drop(handle)
+            self._dismiss(handle)
         self._end_if_empty()
 
     def close(self) -> None:
@@ -88,13 +96,20 @@ class Generation:
         self._release()
 
     def on_ended(self, owner: Any, ending: Ending) -> None:
-        self.served = True
+        self.served += 1
+        if ending.cause == "misled":
+            self._learner.stop()
+            self._preload()
         self._listener.on_ended(owner, ending)
 
     def on_idle(self, handle: SlotHandle) -> None:
         if self.retired:
-            self._drop(handle)
+            self._dismiss(handle)
             self._end_if_empty()
+            return
+        if handle.is_outdated:
+            self._drop(handle)
+            self.fill(1)
             return
         self.idle.append(handle)
         if self._slots_to_start:
@@ -124,6 +139,40 @@ class Generation:
         else:
             self._close_lost(handle)
 
+    def on_imported(self, imports: list[tuple[str, float, bool]]) -> None:
+        self._learner.imported(imports, self.served)
+        self._preload()
+
+    def on_not_reusable(self, cause: str) -> None:
+        self._listener.on_notice(
+            f"a process was not reused, because its job {cause}; have the task undo that"
+        )
+
+    def _preload(self) -> None:
+        if self.retired or not self._template.is_open or (names := self._learner.next_request()) is None:
+            return
+        try:
+            with open(os.path.join(self._scratch.path, messages.PRELOAD_FILE), "wb") as file:
+                marshal.dump(names, file)
+            self._template.socket.send(messages.PRELOAD)
+        except OSError:
+            return  # jobs go on importing for themselves
+        self._has_preloaded = bool(names)
+
+    def _replace_slots(self) -> None:
+        """Each as it becomes idle, so that no call waits or is disturbed."""
+        for handle in self._handles:
+            handle.is_outdated = True
+        for handle in self.idle[:]:
+            self.on_idle(handle)
+
+    def _dismiss(self, handle: SlotHandle) -> None:
+        if handle.is_reused:
+            self.remove_idle(handle)
+            handle.dismiss()
+        elif not handle.is_dismissed:
+            self._drop(handle)
+
     def _close_lost(self, handle: SlotHandle) -> None:
         handle.abandon()
         self.on_closed(handle, "died")
@@ -132,11 +181,13 @@ class Generation:
         # A few at a time: the socket's buffer holds only so many descriptors.
         while self._slots_to_start and self._template.is_open and sum(p.loading for p in self._handles) < 16:
             self._slots_to_start -= 1
-            handle = SlotHandle(self._selector, self, self._call_listener, self.spawns)
+            handle = SlotHandle(
+                self._selector, self, self._call_listener, self.start != "fork", self._has_preloaded
+            )
             self._handles.append(handle)
             fds = handle.peer_fds()
             try:
-                socket.send_fds(self._template.socket, [b"+"], fds)
+                socket.send_fds(self._template.socket, [messages.NEW_SLOT], fds)
             except ConnectionError:
                 pass  # the guard reports the template's death
             finally:
@@ -160,8 +211,13 @@ class Generation:
         if isinstance(message, messages.LoadFailed):
             self._listener.on_failed(self, message.error)
         elif isinstance(message, messages.Loaded):
-            self.loaded, self.spawns = True, message.spawns
-            self._listener.on_loaded(self, message.description, message.spawn_reason)
+            self.loaded, self.start = True, message.start
+            self._learner = Learner(self._listener.on_notice, message.no_learning)
+            self._listener.on_loaded(self, message.description, message.causes)
+        elif isinstance(message, messages.Preloaded):
+            self._learner.answered(message.refused)
+            self._replace_slots()
+            self._preload()
 
     def _from_guard(self, message: messages.Message) -> None:
         if isinstance(message, messages.TemplateDied):
@@ -195,3 +251,5 @@ class Generation:
         self._guard.close()
         self._template.close()
         self._scratch.close()
+        if self._shortcut:
+            self._shortcut.close()

@@ -5,42 +5,58 @@ it. It holds the supervisor's locks until then, so nobody takes over a job that 
 """
 
 import os
+import sys
 
-from runner_pool import boot, frames, messages, procs, scratch, signals, slot, template
+from runner_pool import boot, frames, messages, plan, procs, scratch, signals, slot
+from runner_pool.template import Template
 
 
 def main() -> None:
     folder, config, (supervisor_fd, template_fd, *locks) = boot.arguments()
     signals.block()
     procs.adopt_orphans()
-    template_pid = os.fork()
-    if template_pid == 0:
-        for fd in (supervisor_fd, *locks):
-            os.close(fd)
-        try:
-            template.start(folder, config, template_fd)
-        except ConnectionError:
-            os._exit(0)  # the supervisor no longer wants it
-    os.close(template_fd)
+    supervisor = frames.Channel(supervisor_fd)
+
+    def run_template(chosen: plan.Plan | None) -> int:
+        if (pid := os.fork()) == 0:
+            try:
+                for fd in (supervisor_fd, *locks):
+                    os.close(fd)
+                Template(folder, config, template_fd).run(chosen)
+            except ConnectionError:
+                os._exit(0)  # the supervisor no longer wants it
+            except BaseException:
+                sys.excepthook(*sys.exc_info())
+            finally:
+                os._exit(1)
+        return _watch(supervisor, pid, folder)
+
     try:
-        _watch(frames.Channel(supervisor_fd), template_pid, folder)
+        signals.signal_on_input(supervisor_fd)
+        code = run_template(None)
+        if chosen := plan.read(folder):
+            procs.kill_descendants()
+            code = run_template(chosen)
+        os.close(template_fd)
+        supervisor.send(messages.encode(messages.TemplateDied(code)))
+        _watch(supervisor, 0, folder)
     except (EOFError, ConnectionError):
         pass
     finally:
         procs.kill_descendants()
         scratch.remove(folder)
+        if config["short_folder"]:
+            scratch.remove(config["short_folder"])
     os._exit(0)
 
 
-def _watch(supervisor: frames.Channel, template_pid: int, folder: str) -> None:
-    signals.signal_on_input(supervisor.fd)
+def _watch(supervisor: frames.Channel, template_pid: int, folder: str) -> int:
+    """Serves the supervisor until that template ends, and returns its exit code."""
     while True:
-        signals.next_event()
         try:
             while (reaped := os.waitpid(-1, os.WNOHANG))[0]:
                 if reaped[0] == template_pid:
-                    code = os.waitstatus_to_exitcode(reaped[1])
-                    supervisor.send(messages.encode(messages.TemplateDied(code)))
+                    return os.waitstatus_to_exitcode(reaped[1])
         except ChildProcessError:
             pass
         try:
@@ -52,4 +68,4 @@ def _watch(supervisor: frames.Channel, template_pid: int, folder: str) -> None:
                     scratch.remove(slot.tmp_folder(folder, message.dead_slot))
                     supervisor.send(messages.encode(messages.CleanedUp(message.dead_slot)))
         except BlockingIOError:
-            pass
+            signals.next_event()

@@ -1,7 +1,8 @@
 """Every message between the pool's processes.
 
 On the wire a message is a bare tuple: the number of its type, then its fields. `frames` carries it.
-To ask the template for a slot, the supervisor sends no message but one byte with the slot's descriptors.
+To the template the supervisor sends no message but one byte: NEW_SLOT, with the slot's descriptors, or
+PRELOAD, once it has written the modules' names to PRELOAD_FILE.
 
 What a slot or a child does for every call uses the bare tuples, with the numbers at the end of this
 module. Building the named ones there costs about 30 more page faults for each fork. So the order of
@@ -12,13 +13,22 @@ from typing import Any, NamedTuple, get_args
 
 from runner_pool import frames
 
+NEW_SLOT, PRELOAD, PRELOAD_FILE = b"+", b"L", "preload"
+
 
 class Loaded(NamedTuple):
     """Template to supervisor."""
 
     description: Any
-    spawn_reason: str | None  # why forking is unsafe, if it is
-    spawns: bool
+    start: str  # "fork", "reimport" or "spawn"
+    causes: list[str]  # why it is not "fork"
+    no_learning: str | None  # the line that rules out preloading what jobs import
+
+
+class Preloaded(NamedTuple):
+    """Template to supervisor: new slots will hold the modules, but for these packages."""
+
+    refused: dict[str, str]
 
 
 class LoadFailed(NamedTuple):
@@ -85,7 +95,7 @@ class ChildEnded(NamedTuple):
 
 
 class Ready(NamedTuple):
-    """Spawned child to supervisor, once it has loaded the code."""
+    """To the supervisor, from a child that imports the entry for itself."""
 
     memory: int
     cpu_ms: int
@@ -95,6 +105,24 @@ class Call(NamedTuple):
     """Supervisor to child."""
 
     request: Any
+
+
+class Dismiss(NamedTuple):
+    """Supervisor to a reused child: exit. It has a Call's shape."""
+
+    request: None = None
+
+
+class Imported(NamedTuple):
+    """Child to supervisor: the installed modules that its call imported."""
+
+    imports: list[tuple[str, float, bool]]  # the name, its seconds, and whether a template could repeat it
+
+
+class NotReusable(NamedTuple):
+    """Child to supervisor."""
+
+    cause: str
 
 
 class FinalReply(NamedTuple):
@@ -114,6 +142,7 @@ class Reply(NamedTuple):
 
 Message = (
     Loaded
+    | Preloaded
     | LoadFailed
     | CleanUp
     | CleanedUp
@@ -124,6 +153,9 @@ Message = (
     | ChildEnded
     | Ready
     | Call
+    | Dismiss
+    | Imported
+    | NotReusable
     | FinalReply
     | Reply
 )
@@ -131,6 +163,7 @@ _TYPES: tuple[Any, ...] = get_args(Message)
 _NUMBERS = {kind: number for number, kind in enumerate(_TYPES)}
 REPLY, FINAL_REPLY = _NUMBERS[Reply], _NUMBERS[FinalReply]
 KILL, CHILD_ENDED = _NUMBERS[Kill], _NUMBERS[ChildEnded]
+DISMISS = _NUMBERS[Dismiss]
 _new_tuple = tuple.__new__  # skips a NamedTuple's own constructor, which is written in Python
 
 

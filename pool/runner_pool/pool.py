@@ -20,6 +20,8 @@ from runner_pool.slot_handle import CallListener, Ending, SlotHandle
 _MAX_FAILED_REBUILDS = 5
 _FIRST_BACKOFF = 0.05
 _HEALTHY_AGE = 30.0
+_MOST_NOTICES = 50
+_SLOW_STARTS = {"reimport": "imports the entry again", "spawn": "starts a new interpreter"}
 
 
 @dataclass(frozen=True)
@@ -31,12 +33,16 @@ class Spec:
     start: str | None
     cwd: str | None
     env: dict[str, str]
+    users_packages: Sequence[str] = ()  # the user's own code, even if it is installed
     locks: Sequence[int] = ()  # held until every process of the pool is dead
 
 
 class Listener(CallListener, Protocol):
-    def loaded(self, description: Any, spawns: bool, reason: str | None) -> None:
+    def loaded(self, description: Any, start: str) -> None:
         """The code has loaded. Raise ValueError to reject it."""
+
+    def slowed(self, notice: str) -> None:
+        """Something makes jobs slower than they could be. Each notice comes once."""
 
     def recovering(self, cause: str, *, reloading: bool) -> None:
         """A generation failed. If `reloading`, the old one still serves; otherwise a new one follows."""
@@ -57,6 +63,7 @@ class ProcessPool:
         self._busy = self._failed_rebuilds = 0
         self._rebuild_at: float | None = None
         self._closing = False
+        self.notices: list[str] = []
         self.reload()
 
     @property
@@ -85,15 +92,17 @@ class ProcessPool:
         if self._closing:
             return
         spec = self.spec
-        packages = ("runner_pool", spec.loader.partition(".")[0])
-        roots = [os.path.dirname(sys.modules[name].__path__[0]) for name in packages]
+        roots = [os.path.dirname(sys.modules[name].__path__[0]) for name in boot.packages(spec.loader)]
         self._load(
             boot.Config(
                 loader=spec.loader,
                 arguments=spec.arguments(),
+                size=spec.size,
                 reuse=spec.reuse,
                 start=spec.start,
                 roots=roots,
+                users_packages=list(spec.users_packages),
+                short_folder=None,
             )
         )
 
@@ -122,9 +131,9 @@ class ProcessPool:
         times = [self._rebuild_at, *(generation.deadline for generation in self._generations)]
         return min((at for at in times if at is not None), default=None)
 
-    def on_loaded(self, generation: Generation, description: Any, reason: str | None) -> None:
+    def on_loaded(self, generation: Generation, description: Any, causes: list[str]) -> None:
         try:
-            self.listener.loaded(description, generation.spawns, reason)
+            self.listener.loaded(description, generation.start)
         except ValueError as error:
             self.on_failed(generation, str(error))
             return
@@ -132,6 +141,14 @@ class ProcessPool:
             self._serving.retire()
         self._serving, self._loading, self._last_good_config = generation, None, generation.config
         generation.fill(self.spec.size)
+        unit = "job" if self.spec.reuse == 1 else "process"
+        for cause in causes:
+            self.on_notice(f"each {unit} {_SLOW_STARTS[generation.start]}, which is slower: {cause}")
+
+    def on_notice(self, text: str) -> None:
+        if text not in self.notices and len(self.notices) < _MOST_NOTICES:
+            self.notices.append(text)
+            self.listener.slowed(text)
 
     def on_failed(self, generation: Generation, cause: str) -> None:
         generation.retire()

@@ -1,10 +1,12 @@
-"""Finding, measuring and killing the processes below this one.
+"""Looking at this process, and finding, measuring and killing those below it.
 
 Only descendants of the caller are ever signalled. The caller is a subreaper, so nothing that
 starts below it can leave, whatever it does with `setsid` or a double fork.
 """
 
+import fcntl
 import os
+import stat
 import sys
 import time
 from collections.abc import Callable, Container
@@ -32,6 +34,45 @@ def read(path: str) -> bytes:
             return file.read()
     except OSError:
         return b""
+
+
+def threads() -> list[int]:
+    return list(map(int, os.listdir("/proc/self/task")))
+
+
+def open_fds() -> set[int]:
+    return {fd for fd in map(int, os.listdir("/dev/fd")) if _is_open(fd)}  # the listing's own has closed
+
+
+def _is_open(fd: int) -> bool:
+    try:
+        return fcntl.fcntl(fd, fcntl.F_GETFD) >= 0
+    except OSError:
+        return False
+
+
+def path_of(fd: int) -> str:
+    return os.readlink(f"/proc/self/fd/{fd}") if LINUX else "a file"
+
+
+def is_unfinished_file(fd: int) -> bool:
+    """Whether it is a file open for writing. SQLite's are whole after each transaction."""
+    try:
+        mode = fcntl.fcntl(fd, fcntl.F_GETFL) & os.O_ACCMODE
+        if mode == os.O_RDONLY or not stat.S_ISREG(os.fstat(fd).st_mode):
+            return False
+        is_sqlite = mode == os.O_RDWR and os.pread(fd, 15, 0) == b"SQLite format 3"
+        return not (is_sqlite or path_of(fd).endswith(("-wal", "-shm", "-journal")))
+    except OSError:
+        return False
+
+
+def reap(pid: int) -> int:
+    """Waits for a child, and returns its exit code."""
+    try:
+        return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    except ChildProcessError:  # the entry has the kernel reap its children
+        return 0
 
 
 def children(pid: int) -> list[int]:
@@ -78,7 +119,7 @@ def kill_descendants(exclude: Container[int] = ()) -> None:
     # orphans the next level, which the following round finds.
     while killed := [pid for pid in children(os.getpid()) if pid not in exclude and kill(pid)]:
         for pid in killed:
-            os.waitpid(pid, 0)
+            reap(pid)
 
 
 def wait_for_reparenting(pid: int) -> None:

@@ -6,10 +6,14 @@ removes it.
 
 import fcntl
 import os
+import sys
 
 _PREFIX = f"runner-{os.getuid()}-"
 # Sockets are made inside, by us and by multiprocessing, and their paths must fit in 104 bytes.
 _LONGEST_BASE = 30
+_LONGEST_TMPDIR = 75  # with which multiprocessing works
+LINK = "t"
+_GIVEN = os.environ.get("TMPDIR")
 
 
 def base() -> str:
@@ -36,6 +40,31 @@ class Scratch:
     def close(self) -> None:
         remove(self.path)
         os.close(self.lock)
+
+    def shortcut(self) -> "Scratch | None":
+        """A folder with a link to this one, if our additions alone would make a job's TMPDIR too long."""
+        if not len(base()) <= _LONGEST_TMPDIR < len(f"{self.path}/1234567"):
+            return None
+        short = Scratch(for_socket=True)
+        os.symlink(self.path, os.path.join(short.path, LINK))
+        return short
+
+
+def use(folder: str) -> None:
+    """Makes it this process's temporary folder, unless the entry has chosen another."""
+    if os.environ.get("TMPDIR") not in (_GIVEN, None):
+        return
+    tempfile = sys.modules.get("tempfile")
+    if tempfile and tempfile.tempdir in (base(), os.path.abspath(_GIVEN or "/tmp")):
+        tempfile.tempdir = None  # type: ignore[attr-defined]
+    os.environ["TMPDIR"] = folder
+
+
+def is_empty(path: str) -> bool:
+    try:
+        return not os.listdir(path)
+    except OSError:
+        return False
 
 
 def _remove_abandoned(parent: str) -> None:

@@ -11,7 +11,7 @@ import sys
 import time
 from typing import Any
 
-from runner_pool import boot, child, frames, leftovers, messages, procs, scratch, signals
+from runner_pool import boot, child, frames, messages, procs, scratch, signals
 
 _MEMORY_POLL = 0.02
 # Writing to inherited pages raises private memory but not resident memory, so look now and then.
@@ -31,7 +31,7 @@ class Slot:
         self,
         folder: str,
         config: boot.Config,
-        forked: child.ForkedChild | None,
+        forked: child.Child | None,
         control: int,
         calls: int,
         output: int,
@@ -49,10 +49,10 @@ class Slot:
             os.set_blocking(fd, False)
         for fd in (control, calls):
             os.set_inheritable(fd, False)
-        self._tmp = os.environ["TMPDIR"] = tmp_folder(folder, os.getpid())
+        self._tmp = tmp_folder(folder, os.getpid())
         os.makedirs(self._tmp, 0o700, exist_ok=True)
-        if forked:
-            child.prepare(self._stack_sink)
+        short = config["short_folder"]
+        scratch.use(tmp_folder(os.path.join(short, scratch.LINK), os.getpid()) if short else self._tmp)
         self._base = procs.resident(os.getpid()) if forked else 0
         self._count_children = procs.child_counter(os.getpid())
         self._pid = self._child_number = self._call_number = self._peak = 0
@@ -65,7 +65,8 @@ class Slot:
     def run(self) -> None:
         signals.signal_on_input(self._control.fd)
         if self._forked:
-            self._forked.warm_up(self._calls, self._reply_sink, self._base)
+            self._forked.prepare(self._calls, self._stack_sink, self._tmp)
+            self._forked.prepare_forks(self._reply_sink, self._base)
         self._control.send(messages.encode(messages.ChildStarted(os.getpid(), self._start_child())))
         while True:
             started = time.monotonic()
@@ -189,7 +190,7 @@ class Slot:
             procs.kill(-self._pid)  # with no subreaper, the child's own group is all we can reach
         if self._count_children():
             procs.kill_descendants()
-        if not leftovers.tmp_is_empty(self._tmp):
+        if not scratch.is_empty(self._tmp):
             scratch.remove(self._tmp)
             os.makedirs(self._tmp, 0o700, exist_ok=True)
 

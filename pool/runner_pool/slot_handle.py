@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Protocol
 
 from runner_pool import frames, messages
 from runner_pool.connection import Connection
+from runner_pool.sharing.lazy import MISLED_EXIT
 
 # How long threads and exit hooks may run after a call has returned.
 EXIT_GRACE = 5.0
@@ -19,7 +20,8 @@ class Ending(NamedTuple):
     """Comes only when every process that the call started is dead."""
 
     reply: Any  # None if the call did not return
-    # "exit", "timeout", "memory", "killed", or "stale_kill" if the kill was meant for an earlier call
+    # "exit", "timeout", "memory", "killed", "stale_kill" if the kill was meant for an earlier call, or
+    # "misled" if a preloaded module did not suit the call
     cause: str = "exit"
     how: str = ""
     cpu_ms: int | None = None
@@ -56,6 +58,9 @@ class SlotListener(Protocol):
     def on_lost(self, handle: SlotHandle) -> None:
         """The slot died without a report."""
 
+    def on_imported(self, imports: list[tuple[str, float, bool]]) -> None: ...
+    def on_not_reusable(self, cause: str) -> None: ...
+
 
 class SlotHandle:
     def __init__(
@@ -63,10 +68,14 @@ class SlotHandle:
         selector: selectors.BaseSelector,
         listener: SlotListener,
         call_listener: CallListener,
-        spawns: bool,
+        loads_entry: bool,
+        has_preloaded: bool,
     ) -> None:
         self._selector, self._listener, self._call_listener = selector, listener, call_listener
-        self._spawns = spawns
+        self._loads_entry, self._has_preloaded = loads_entry, has_preloaded
+        self.is_outdated = False  # its template has been replaced
+        self.is_reused = False  # its child has run a call, and waits for another
+        self.is_dismissed = False
         self._control = Connection(selector, self._from_slot, self._slot_lost)
         self._calls = Connection(selector, self._from_child, self._channel_lost)
         self._output, self._output_sink = os.pipe()
@@ -95,6 +104,12 @@ class SlotHandle:
 
     def kill(self) -> None:
         self._control.send(messages.Kill(self._child_number, self._call_number))
+
+    def dismiss(self) -> None:
+        """Lets a reused child run its exit hooks. The slot then closes."""
+        self.is_reused, self.is_dismissed = False, True
+        self._limit(EXIT_GRACE, None)
+        self._calls.send(messages.Dismiss())
 
     def close(self) -> None:
         """The slot kills its child and exits."""
@@ -149,14 +164,18 @@ class SlotHandle:
                 self._limit(None, None)
             cpu_ms, peak = message.cpu_ms - self._cpu_before, message.peak_memory - self._memory_before
             self.finish(Ending(message.reply, "exit", "", cpu_ms, peak))
-            self._cpu_before = message.cpu_ms
+            self._cpu_before, self.is_reused = message.cpu_ms, True
             self._listener.on_idle(self)
         elif isinstance(message, messages.Ready):
             self._ready = message
             self._mark_ready()
+        elif isinstance(message, messages.Imported):
+            self._listener.on_imported(message.imports)
+        elif isinstance(message, messages.NotReusable):
+            self._listener.on_not_reusable(message.cause)
 
     def _mark_ready(self) -> None:
-        """A spawned child is ready once it and its slot have both said so, in either order."""
+        """A child that imports the entry is ready once it and its slot have both said so, in either order."""
         if self.loading and self._ready and self.slot_pid:
             self._memory_before, self._cpu_before = self._ready.memory, self._ready.cpu_ms
             self.loading, self._ready = False, None
@@ -174,7 +193,7 @@ class SlotHandle:
                 self._call_listener.pid_known(self.owner, self.pid)
 
     def _child_ended(self, ended: messages.ChildEnded) -> None:
-        self.pid = ended.pid
+        self.pid, self.is_reused = ended.pid, False
         self._child_number += 1
         try:
             for bare in frames.Reader().feed(ended.reply_frame):
@@ -186,6 +205,8 @@ class SlotHandle:
         cause = ended.cause or "exit"
         if ended.cause and ended.call_number != self._call_number:
             cause = "stale_kill"
+        elif self._has_preloaded and ended.exit_code == MISLED_EXIT:
+            cause = "misled"
         returned = self._reply is not None and self.owner is not None
         how = "" if returned else describe_exit(ended.exit_code)
         cpu_ms = max(0, ended.cpu_ms - self._cpu_before)
@@ -198,7 +219,7 @@ class SlotHandle:
 
     def _next_child(self, pid: int) -> None:
         self.pid, self._limited = pid, False
-        if self._spawns:
+        if self._loads_entry:
             self.loading, self.idle_output = True, b""
             self._mark_ready()
         else:

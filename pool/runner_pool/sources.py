@@ -2,24 +2,17 @@
 
 import marshal
 import os
-import sys
 from collections.abc import Iterator
 from importlib.machinery import ModuleSpec, SourceFileLoader
-from types import ModuleType
 from typing import Any
 
-_STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
+from runner_pool import origins
 
 
 def _users_modules() -> Iterator[ModuleSpec]:
-    for module in list(sys.modules.values()):
-        # Not getattr, which would trigger the import of a lazy module.
-        if issubclass(type(module), ModuleType):
-            spec = object.__getattribute__(module, "__dict__").get("__spec__")
-            if spec and type(spec.loader) is SourceFileLoader:
-                path = spec.loader.path
-                if not (path.startswith(_STANDARD_LIBRARY) or "-packages/" in path):
-                    yield spec
+    for namespace in origins.users_namespaces():
+        if (spec := namespace.get("__spec__")) and type(spec.loader) is SourceFileLoader:
+            yield spec
 
 
 def drop_recent_bytecode(loaded_at: float) -> None:
@@ -45,7 +38,7 @@ def save(folder: str) -> None:
 
 
 def restore(folder: str) -> None:
-    """Makes a spawned child import what `save` found, as a forked one inherits it."""
+    """Makes a child import what `save` found, whatever is on disk now."""
     with open(os.path.join(folder, "code"), "rb") as file:
         code = marshal.loads(file.read())
     from_disk = SourceFileLoader.get_code

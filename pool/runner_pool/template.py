@@ -1,6 +1,11 @@
-"""Loads the user's code once, then forks a slot whenever the supervisor asks for one."""
+"""Holds what jobs can share, and forks a slot whenever the supervisor asks for one.
+
+The first template imports the entry. If jobs cannot share that import, it leaves a plan and exits,
+and the guard starts a second, which holds only the installed packages that the entry imports.
+"""
 
 import gc
+import marshal
 import os
 import sys
 import time
@@ -8,102 +13,149 @@ from typing import NoReturn
 
 from runner_pool import (
     boot,
-    child,
     cpython,
-    forksafety,
+    exiting,
     frames,
     hugepages,
-    leftovers,
     messages,
+    plan,
     procs,
     signals,
     slot,
     sources,
 )
-from runner_pool.seeds import Seeds
+from runner_pool.child import Child
+from runner_pool.sharing import exit_hooks, imports, lazy, packages
+from runner_pool.sharing.findings import Findings
+from runner_pool.sharing.survey import Survey
 
 _FD_SIZE = 4
+_PRELOAD_AGAIN_EXIT = 120
 raw_socket = cpython.import_raw_socket()
 
 
-def start(folder: str, config: boot.Config, fd: int) -> NoReturn:
-    supervisor = frames.Channel(fd)
-    env, cwd, own_fds = dict(os.environ), os.getcwd(), forksafety.open_fds()
-    seeds, started = Seeds(), time.time()
-    hugepages.keep_heap_contiguous()
-    signals.catch_stops()
-    signals.unblock()
-    try:
-        with seeds:
-            describe, handler = boot.load(config)
-        description = describe()
-    except BaseException as error:
-        supervisor.send(messages.encode(messages.LoadFailed(str(error))))
-        _exit()
-    leftovers.flush(leftovers.open_files())  # or each child would write the same buffers again
-    signals.block()
-    reason = None
-    if config["start"] is None:
-        reason = forksafety.unsafe_reason(own_fds) or seeds.unsafe_reason()
-    spawns = reason is not None or config["start"] == "spawn"
-    if spawns:
-        sources.save(folder)
-    sources.drop_recent_bytecode(started)
-    if spawns:
-        # Executing a new interpreter releases the entry's threads, connections and memory.
-        _run_exit_hooks()
-        supervisor.send(messages.encode(messages.Loaded(description, reason, spawns=True)))
-        os.chdir(cwd)
-        boot.exec_role("template", config, folder, env, fd)
-    gc.collect()
-    forked = child.ForkedChild(handler, config["reuse"], seeds.reseeder(), leftovers.open_files())
-    gc.freeze()  # or a child's first collection would copy every page
-    hugepages.collapse_heap()
-    supervisor.send(messages.encode(messages.Loaded(description, None, spawns=False)))
-    _serve(folder, config, fd, forked)
+class Template:
+    def __init__(self, folder: str, config: boot.Config, fd: int) -> None:
+        self._folder, self._config = folder, config
+        self._supervisor = frames.Channel(fd)
+        self._handler: boot.Handler | None = None
+        self._found = Findings()
+        self._preloaded: lazy.Preloaded | None = None
+        self._older_fds = exiting.unfinished_files()
 
+    def run(self, chosen: plan.Plan | None) -> NoReturn:
+        hugepages.keep_heap_contiguous()
+        signals.catch_stops()
+        self._plan = chosen or self._load_entry()
+        refused: dict[str, str] = {}
+        if self._plan["start"] == "reimport":
+            found = packages.fork_with(self._plan["packages"], self._folder, refused, is_unseen=False)
+            if isinstance(found, int):
+                os._exit(found % 256)
+            self._found = found
+        causes = [f"the package {name} {cause}, so each job imports it" for name, cause in refused.items()]
+        self._settle()
+        start, description = self._plan["start"], self._plan["description"]
+        self._send(
+            messages.Loaded(description, start, self._plan["causes"] + causes, self._plan["no_learning"])
+        )
+        self._serve()
 
-def main() -> NoReturn:
-    """The template of a pool that spawns."""
-    folder, config, (fd,) = boot.arguments()
-    _serve(folder, config, fd, None)
-
-
-def _serve(folder: str, config: boot.Config, fd: int, forked: child.ForkedChild | None) -> NoReturn:
-    supervisor = raw_socket.socket(fileno=fd)
-    supervisor.setblocking(True)  # whatever the entry gave to socket.setdefaulttimeout
-    slots: list[int] = []
-    while True:
+    def _load_entry(self) -> plan.Plan:
+        """Returns only if jobs can share the import."""
+        config, folder = self._config, self._folder
+        survey, home, started = Survey(), imports.surroundings(), time.time()
+        signals.unblock()
         try:
-            data, extra, _, _ = supervisor.recvmsg(1, raw_socket.CMSG_SPACE(3 * _FD_SIZE))
-        except ConnectionError:
-            _exit()
-        if not data:
-            _exit()
-        fds = list(memoryview(extra[0][2]).cast("i"))
-        slots = [pid for pid in slots if not os.waitpid(pid, os.WNOHANG)[0]]
-        pid = os.fork()
-        if pid == 0:
+            describe, self._handler = survey.run(lambda: boot.load(config))
+            description = describe()
+            self._found = survey.findings()
+            chosen = plan.make(config, description, survey, self._found)
+            if chosen["start"] != "fork":
+                plan.refuse_conflicts(config, folder, self._found, home, time.time() - started)
+                plan.save(folder, chosen)
+        except BaseException as error:
+            self._send(messages.LoadFailed(str(error)))
+            self._exit()
+        sources.drop_recent_bytecode(started)
+        if chosen["start"] != "fork":
+            self._exit()
+        exiting.flush(exiting.open_files())  # or each child would write the same buffers again
+        signals.block()
+        return chosen
+
+    def _settle(self) -> None:
+        exit_hooks.hand_over(self._found)
+        self._child: Child | None = None
+        if self._plan["start"] != "spawn":
+            self._child = Child(
+                self._folder, self._config, self._plan, self._handler, self._found, self._preloaded
+            )
+        gc.collect()
+        gc.freeze()  # or a child's first collection would copy every page
+        hugepages.collapse_heap()
+
+    def _serve(self) -> NoReturn:
+        socket = raw_socket.socket(fileno=self._supervisor.fd)
+        socket.setblocking(True)  # whatever the entry gave to socket.setdefaulttimeout
+        slots: list[int] = []
+        while True:
             try:
-                supervisor.close()
-                slot.Slot(folder, config, forked, *fds).run()
-            except (EOFError, ConnectionError):
-                procs.kill_descendants()
-            except BaseException:
-                sys.excepthook(*sys.exc_info())
-            finally:
-                os._exit(0)
-        slots.append(pid)
-        for each in fds:
-            os.close(each)
+                data, extra, _, _ = socket.recvmsg(1, raw_socket.CMSG_SPACE(3 * _FD_SIZE))
+            except ConnectionError:
+                data = b""
+            if not data:
+                self._exit()
+            if data == messages.PRELOAD:
+                if self._preload():
+                    slots = []
+                continue
+            fds = list(memoryview(extra[0][2]).cast("i"))
+            slots = [pid for pid in slots if not os.waitpid(pid, os.WNOHANG)[0]]
+            if (pid := os.fork()) == 0:
+                try:
+                    socket.close()
+                    slot.Slot(self._folder, self._config, self._child, *fds).run()
+                except (EOFError, ConnectionError):
+                    procs.kill_descendants()
+                except BaseException:
+                    sys.excepthook(*sys.exc_info())
+                finally:
+                    os._exit(0)
+            slots.append(pid)
+            for each in fds:
+                os.close(each)
 
+    def _preload(self) -> bool:
+        """Returns True in a fork that holds the modules, and serves in this template's place."""
+        if self._preloaded:
+            self._exit(_PRELOAD_AGAIN_EXIT)  # the template below starts afresh with the new list
+        while names := marshal.loads(procs.read(os.path.join(self._folder, messages.PRELOAD_FILE))):
+            refused: dict[str, str] = {}
+            preloaded = lazy.Preloaded()
+            found = packages.fork_with(
+                [(name, None) for name in names], self._folder, refused, is_unseen=True
+            )
+            if isinstance(found, Findings):
+                preloaded.finish()
+                found.inherit(self._found)
+                self._found, self._preloaded = found, preloaded
+                self._settle()
+                self._send(messages.Preloaded(refused))
+                return True
+            if found != _PRELOAD_AGAIN_EXIT:
+                return False
+        self._send(messages.Preloaded({}))
+        return False
 
-def _run_exit_hooks() -> None:
-    cpython.run_exit_hooks()
-    gc.unfreeze()
-    leftovers.flush(leftovers.open_files())
+    def _send(self, message: messages.Message) -> None:
+        self._supervisor.send(messages.encode(message))
 
-
-def _exit() -> NoReturn:
-    _run_exit_hooks()
-    os._exit(0)
+    def _exit(self, code: int = 0) -> NoReturn:
+        cpython.run_exit_hooks()
+        if self._preloaded:
+            os._exit(code)
+        gc.unfreeze()
+        exiting.complete_files((), has_finalizers=True)
+        cpython.forget_threads()
+        exiting.leave(code, self._older_fds)

@@ -36,8 +36,13 @@ class Pool:
 
     @property
     def start(self) -> str:
-        """How its processes start: "fork" or "spawn"."""
+        """How its processes start: "fork", "reimport" or "spawn"."""
         return self._control.status()["start"]
+
+    @property
+    def notices(self) -> list[str]:
+        """What has made its jobs slower than they could be, each with its remedy."""
+        return self._control.status()["notices"]
 
     @property
     def failures(self) -> int:
@@ -99,7 +104,7 @@ def pool_settings(given: Mapping[str, Any]) -> PoolSettings:
         size=size,
         queues=queue_names(given.get("queues")),
         reuse=units.count(given.get("reuse", 1), "reuse", 0),
-        start=optional("start", lambda value, what: units.choice(value, what, ("fork", "spawn"))),
+        start=optional("start", lambda value, what: units.choice(value, what, ("fork", "reimport", "spawn"))),
         defaults=options.layer(given),
         unknown=units.choice(given.get("unknown", "wait"), "unknown", ("wait", "fail")),
         cwd=cwd,

@@ -7,6 +7,7 @@ import importlib.machinery
 import os
 import re
 import sys
+from collections.abc import Iterable
 from types import CodeType, ModuleType
 from typing import TypedDict
 
@@ -51,6 +52,11 @@ def pinned(entry: Entry) -> Entry:
 
 def is_file(entry: Entry) -> bool:
     return os.path.isabs(entry["target"])
+
+
+def packages(entries: Iterable[Entry]) -> list[str]:
+    """The top-level packages of those that are given as modules."""
+    return [entry["target"].partition(".")[0] for entry in entries if not is_file(entry)]
 
 
 def load(entry: Entry) -> list[AnyTask]:

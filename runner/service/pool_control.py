@@ -10,6 +10,7 @@ class PoolStatus(TypedDict):
     size: int
     tasks: list[str]
     start: str
+    notices: list[str]
     failures: int
     halted: bool
 

@@ -47,7 +47,9 @@ class Pooled(Executor):
         self._env = {**cpus.thread_caps(self.size, env), **env}
         self.ready, self._released = threading.Event(), threading.Event()
         self.error: Exception | None = None
-        self.stopped_by_owner = self._spawns = False
+        self.stopped_by_owner = False
+        self._start = "fork"
+        self._notices: list[str] = []
         self._slots: dict[Run, SlotHandle] = {}
         self._unstored_schedules: dict[str, list[NewSchedule]] | None = None
         self._failed_for_good: set[int] = set()
@@ -77,6 +79,7 @@ class Pooled(Executor):
             start=settings.start,
             cwd=settings.cwd,
             env=self._env,
+            users_packages=entries.packages(settings.entries),
             locks=loop.open_presence(),
         )
         self._pool = ProcessPool(loop.selector, spec, self)
@@ -88,7 +91,8 @@ class Pooled(Executor):
         return {
             "size": self.size,
             "tasks": sorted(self.descriptions),
-            "start": "spawn" if self._spawns else "fork",
+            "start": self._start,
+            "notices": self._notices[:],
             "failures": self.failures,
             "halted": self._is_halted(),
         }
@@ -207,25 +211,26 @@ class Pooled(Executor):
 
     # What the pool tells its listener.
 
-    def loaded(self, description: dict[str, TaskDescription], spawns: bool, reason: str | None) -> None:
+    def loaded(self, description: dict[str, TaskDescription], start: str) -> None:
         settings, verb = self._settings, "reloaded" if self.descriptions else "loaded"
         if not (
             self.descriptions or settings.replaces
         ):  # pools reload one by one, so for a while their code must differ
             origins = {name: task["origin"] for name, task in description.items()}
             refuse_clashes(self._catalog, self._loop.worker.executors, origins)
-        self._spawns = spawns
+        self._start = start
         self._unstored_schedules = {name: task["schedules"] for name, task in description.items()}
         self._set_tasks(description)
         self._catalog.descriptions.update(description)
         source = ", ".join(entry["target"] for entry in settings.entries) or "the script"
-        how = f"{self.size} {'slots' if self.size > 1 else 'slot'}, {'spawning' if spawns else 'forking'}"
+        how = f"{self.size} {'slots' if self.size > 1 else 'slot'}, {start}ing"
         names = sorted(description)
         message = f"{verb} {', '.join(names)} from {source} ({how})"
         events.say(logging.INFO, verb, message, tasks=names, size=self.size)
-        if reason:
-            message = f"each job will spawn a new interpreter, which is slower: {reason}"
-            events.say(logging.WARNING, "spawning", message)
+
+    def slowed(self, notice: str) -> None:
+        self._notices.append(notice)
+        events.say(logging.WARNING, "slow", notice)
 
     def recovering(self, cause: str, *, reloading: bool) -> None:
         what = "the reload was refused, and the old code still serves" if reloading else "rebuilding the pool"
@@ -245,7 +250,7 @@ class Pooled(Executor):
 
     def ended(self, run: Run, ending: Ending) -> None:
         outcome = outcomes.from_wire(ending.reply) if ending.reply else endings.outcome_of(run, ending)
-        if self._chaos and self._chaos.ended(run):
+        if (self._chaos and self._chaos.ended(run)) or ending.cause == "misled":
             outcome = outcomes.Released()
         run.job["pid"] = self._slots.pop(run).pid or None
         self._loop.worker.end(run, outcome, ending.cpu_ms, ending.peak_memory)

@@ -1,0 +1,39 @@
+"""What a survey of an import finds."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+Hook = tuple[Callable[..., Any], tuple[Any, ...], dict[str, Any]]
+
+
+class Hazard(NamedTuple):
+    """Something that forks must not share."""
+
+    what: str  # follows its place: "leaves a thread running"
+    place: str | None = None
+    remedy: str = "do that inside the task"
+
+    def __str__(self) -> str:
+        return f"{self.place or 'the import'} {self.what}; to avoid this, {self.remedy}"
+
+
+class Findings:
+    def __init__(self) -> None:
+        self.hazards: list[Hazard] = []
+        # Repairs. Reopening waits for the call, because until then another job may rotate the file.
+        self.after_fork: list[Callable[[], object]] = []
+        self.before_call: list[Callable[[], object]] = []
+        self.exit_hooks: list[Hook] = []  # run by each child, and not by the template
+        self.finalizers: list[Any] = []  # likewise, of weakref.finalize
+        self.files: list[Any] = []  # that each child must flush
+        self.may_be_exclusive = False  # it holds a port or a lock, which a second import may need
+        self.has_writers = False  # it opens files that an import with no job would spoil
+        self.single_writers: list[Hazard] = []  # files that two processes would corrupt
+
+    def inherit(self, base: "Findings") -> None:
+        """Puts first the repairs of the template that this one was forked from."""
+        self.after_fork[:0] = base.after_fork
+        self.before_call[:0] = base.before_call
+        self.exit_hooks[:0] = base.exit_hooks
+        self.finalizers[:0] = base.finalizers
+        self.files[:0] = base.files

@@ -1,0 +1,101 @@
+"""Installed modules that jobs import for themselves: noticing them, and handing over preloaded ones.
+
+A preloaded module is hidden until a job imports one. If the job has changed its environment, path or
+folder by then, its own import might have differed, so its process gives up and the job runs again.
+"""
+
+import os
+import sys
+from typing import Any
+
+from runner_pool import cpython
+from runner_pool.sharing import imports
+
+MISLED_EXIT = 118
+# A task with such a line may want its imports to see the change.
+CHANGES_SURROUNDINGS = (
+    r"environ\[.*\]\s*=[^=]|environ\.(update|setdefault|pop|clear)\(|del .*environ|\b(putenv|chdir"
+    r"|load_dotenv|addsitedir)\(|sys\.path(\.(insert|append|extend|remove)\(|\S*\s*\+?=[^=])"
+    r"|sys\.modules\[.*\]\s*=[^=]"
+)
+
+
+class Preloaded:
+    """What an import added to a template. Make it before the import, and `finish` it after."""
+
+    def __init__(self) -> None:
+        self._older, self._environment = set(sys.modules), imports.surroundings()[0]
+        self._older_filters = _warning_filters()[:]
+
+    def finish(self) -> None:
+        self.modules = {name: module for name, module in sys.modules.items() if name not in self._older}
+        self._changes = imports.changes(self._environment, cpython.raw_environment())
+        imports.change_environment(imports.changes(cpython.raw_environment(), self._environment))
+        self._filters = [each for each in _warning_filters() if each not in self._older_filters]
+        self._attributes = []
+        for name, module in self.modules.items():
+            parent, _, attribute = name.rpartition(".")
+            namespace = getattr(sys.modules.get(parent), "__dict__", {})
+            if parent in self._older and namespace.get(attribute) is module:
+                self._attributes.append((namespace, attribute, module))
+
+    def hide(self) -> None:
+        _warning_filters()[:] = [each for each in _warning_filters() if each not in self._filters]
+        for name in self.modules:
+            sys.modules.pop(name, None)
+        for namespace, attribute, _ in self._attributes:
+            del namespace[attribute]
+
+    def reveal(self) -> None:
+        sys.modules.update(self.modules)
+        for namespace, attribute, module in self._attributes:
+            namespace[attribute] = module
+        imports.change_environment(self._changes)
+        _warning_filters()[:0] = self._filters
+
+
+class LazyImports(imports.ImportWatch):
+    """Started in a slot, for its children."""
+
+    def __init__(self, preloaded: Preloaded | None, has_entry: bool) -> None:
+        super().__init__()
+        self._has_entry = has_entry
+        self.seen: list[tuple[str, float, bool]] = []  # the name, its seconds, and whether it is repeatable
+        self._preloaded, self._expected = preloaded, imports.surroundings()
+        self._is_repeatable = True
+        self.start()
+        if preloaded:
+            preloaded.hide()
+            self._stop_hiding = cpython.wrap_importlib("_find_and_load", self._reveal)
+
+    def entry_loaded(self) -> None:
+        """In a child that has imported the entry for itself."""
+        self._has_entry = True
+        self.seen.clear()
+        self._expected = self._expected[0], imports.surroundings()[1], self._expected[2]
+
+    def before_package(self) -> None:
+        self._is_repeatable = self._is_as_expected()
+
+    def after_package(self, name: str | None, seconds: float) -> None:
+        if name:
+            self.seen.append((name, seconds, self._is_repeatable and not self.loaded_users_code))
+        if self._is_repeatable:
+            self._expected = imports.surroundings()  # a package's own changes are repeated with it
+
+    def _is_as_expected(self) -> bool:
+        return imports.surroundings() == self._expected
+
+    def _reveal(self, name: str, *_: Any) -> None:
+        if (preloaded := self._preloaded) and name in preloaded.modules:
+            if self._has_entry and not (self._is_repeatable if self.depth else self._is_as_expected()):
+                os._exit(MISLED_EXIT)
+            self._preloaded = None
+            self._stop_hiding()
+            preloaded.reveal()
+            if self._has_entry:
+                self._expected = imports.surroundings()
+
+
+def _warning_filters() -> list[Any]:
+    return getattr(sys.modules.get("warnings"), "filters", [])
