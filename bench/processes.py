@@ -98,6 +98,17 @@ class Process:
         files = (file for each in self.tree() for file in Path(f"/proc/{each.pid}/task").glob("*/schedstat"))
         return sum(int(file.read_text().split()[0]) for file in files) / 1e9
 
+    def pss_mb(self):
+        """Freezes its tree for good, and returns its memory, with shared pages divided among those that share them."""
+        total = 0
+        for each in (tree := self.tree()):
+            with suppress(psutil.NoSuchProcess):
+                each.suspend()  # so that none ends before it is counted
+        for each in tree:
+            with suppress(psutil.NoSuchProcess):
+                total += each.memory_full_info().pss
+        return total / 1e6
+
     def until(self, condition, timeout=60):
         """The first true value of `condition()`. It looks seldom, to leave the CPU to the race."""
         deadline = time.monotonic() + timeout

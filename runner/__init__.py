@@ -25,6 +25,7 @@ _MODULES = {
     "Activity RunTotal RUN_TIME_BUCKETS_MS",
     "model.errors": "RunnerError JobNotFound BatchNotFound Conflict InvalidValue EntryError PoolError "
     "StoreError StoreUnavailable LeaseLost NonRetryableJobError SignalTimeout",
+    "testing.checking": "check Check",
     "testing.foreground": "call",
     "api.progress": "Progress",
     "model.units": "duration_ms size_bytes format_duration format_relative format_size",
@@ -93,6 +94,8 @@ if TYPE_CHECKING:
     from runner.model.values import check_value as check_value
     from runner.model.values import parse_json as parse_json
     from runner.model.values import to_json as to_json
+    from runner.testing.checking import Check as Check
+    from runner.testing.checking import check as check
     from runner.testing.foreground import call as call
 
     class Context(_context.Context[Jobs]): ...

@@ -9,6 +9,7 @@ import importlib
 
 SETTINGS = {
     "rq": "two forking workers, imports preloaded, logging at WARNING, Redis with its defaults",
+    "joblib": "two loky processes, with its automatic batching",
     "huey": "two workers, 1 ms polling, quiet, results stored; SQLite in WAL mode, with fsync on "
     "when pushes are timed and off when draining is",
     "celery": "prefork pool of two on Redis, results ignored, no gossip, mingle or heartbeat",

@@ -1,7 +1,11 @@
-"""Fresh processes with no queue behind them. The address is a file that lists the inputs."""
+"""Processes with no queue behind them. The address is a file that lists the inputs."""
 
+import gc
+import importlib
 import json
 import os
+import sys
+from contextlib import suppress
 
 from bench.peers import load
 
@@ -11,10 +15,11 @@ def fill(path, workload, inputs):
         json.dump(inputs, file)
 
 
-def serve(path, workload, kind):
+def serve(path, workload, kind, *options):
     with open(path) as file:
         inputs = json.load(file)
-    succeeded = {"pool": _pool, "forks": _forks}[kind](load(workload), inputs)
+    run = {"pool": _pool, "forks": _forks, "preloaded forks": _preloaded_forks, "joblib": _joblib}[kind]
+    succeeded = run(load(workload), inputs, *options)
     os.symlink(str(succeeded), f"{path}.done")  # appears whole
 
 
@@ -27,6 +32,30 @@ def _pool(work, inputs):
 
     with multiprocessing.get_context("fork").Pool(2, maxtasksperchild=1) as pool:
         return len(pool.map(work, inputs, chunksize=1))
+
+
+def _joblib(work, inputs, size=2):
+    import joblib
+
+    return len(joblib.Parallel(size)(map(joblib.delayed(work), inputs)))
+
+
+def _preloaded_forks(work, inputs):
+    """Imports all that a job will. A fork finds that out, as a call here would make polars hang."""
+    reader, writer = os.pipe()
+    if os.fork() == 0:
+        work(None)
+        with open(writer, "w") as pipe:
+            json.dump(list(sys.modules), pipe)
+        os._exit(0)
+    os.close(writer)
+    with open(reader) as pipe:
+        for name in json.load(pipe):
+            with suppress(ImportError):  # some are made at run time
+                importlib.import_module(name)
+    os.wait()
+    gc.freeze()
+    return _forks(work, inputs)
 
 
 def _forks(work, inputs):

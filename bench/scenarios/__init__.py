@@ -1,6 +1,6 @@
 """A scenario is a function that takes the `Lab` and yields figures. Its docstring is its line of help."""
 
-from bench.scenarios import batches, delays, footprint, postgres, scale, throughput, writes
+from bench.scenarios import batches, delays, footprint, postgres, real, scale, throughput, writes
 
 _ALL = [
     throughput.fresh,
@@ -10,6 +10,7 @@ _ALL = [
     throughput.cpu,
     throughput.reuse,
     throughput.inline,
+    real.real,
     writes.pushes,
     writes.steps,
     writes.payloads,

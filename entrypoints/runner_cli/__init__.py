@@ -17,7 +17,7 @@ _COMMANDS_BY_MODULE = {
     "reading": "list show wait logs results errors",
     "admin": "cancel retry signal pause resume prune backup",
     "schedules": "schedule unschedule schedules",
-    "debug": "call crashtest",
+    "debug": "call check crashtest",
     "dashboard": "dashboard",
 }
 _MODULE_OF_COMMAND = {name: module for module, names in _COMMANDS_BY_MODULE.items() for name in names.split()}

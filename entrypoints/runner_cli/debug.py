@@ -1,7 +1,8 @@
-"""runner call and crashtest: running a handler without a queue."""
+"""runner call, check and crashtest: trying a handler without a queue."""
 
 from __future__ import annotations
 
+import logging
 import os
 import shlex
 import shutil
@@ -80,6 +81,30 @@ def call(
 
         pdb.post_mortem(errors[-1].__traceback__)
     return int(job.status != "done")
+
+
+@click.command()
+@click.argument("entry", metavar="ENTRY[:TASK]")
+@options.pooling
+@options.reporting
+def check(entry: str, db: str | None, as_json: bool, **chosen: Any) -> int:
+    """Say how an entry's jobs would start, what that costs, and what slows them. It runs no task.
+
+    \b
+    Example:
+      runner check handlers/ingest.py
+    """
+    logging.getLogger("runner").setLevel(logging.ERROR)  # the notices are printed below
+    found = runner.check(entry, **chosen)
+    if as_json:
+        text.emit(found)
+        return 0
+    text.out(f"tasks: {', '.join(found.tasks)}")
+    text.out(f"start: {found.start}, after {runner.format_duration(found.load_ms)} to load the entry")
+    text.out(f"cost: {found.job_ms:.1f} ms a job, on top of its own work, with --size {found.size}")
+    for notice in found.notices or ["nothing in its import slows the pool"]:
+        text.out(notice)
+    return 0
 
 
 @click.command()

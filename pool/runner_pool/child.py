@@ -111,6 +111,7 @@ class Child:
             print(error)
             os._exit(1)  # without waiting for any thread that the import started
         _redirect(output)
+        signals.unblock()  # whatever the entry has blocked
         if self._lazy:
             self._lazy.entry_loaded()
 

@@ -16,7 +16,7 @@ import os
 import sys
 from collections.abc import Callable
 from types import ModuleType
-from typing import Any, NoReturn
+from typing import Any
 
 raw_signal: Any = _signal  # `signal` would wrap each result in an enum
 siphash = _imp.source_hash  # built in, unlike zlib's checksums
@@ -65,12 +65,6 @@ def forget_exit_hooks() -> None:
         multiprocessing._children.clear()
 
 
-def forget_threads() -> None:
-    """Lets the interpreter exit without waiting for them."""
-    if threading := sys.modules.get("threading"):
-        vars(threading)["_shutdown"] = lambda: None
-
-
 def exit_finalizers() -> dict[Any, Any]:
     """Each `weakref.finalize` that is due at exit, with its function."""
     registry = sys.modules["weakref"].finalize._registry if "weakref" in sys.modules else {}
@@ -90,15 +84,6 @@ def finalize(target: object) -> None:
     import ctypes
 
     ctypes.pythonapi.PyObject_CallFinalizer(ctypes.py_object(target))
-
-
-def exit_interpreter(code: int) -> NoReturn:
-    import ctypes
-
-    # The running frames keep the globals alive. Python clears those only of modules that are alive too.
-    modules = list(sys.modules.values())
-    ctypes.pythonapi.Py_Exit(code)
-    raise AssertionError(modules)
 
 
 def raw_environment() -> dict[bytes, bytes]:

@@ -61,13 +61,28 @@ def unfinished_files() -> set[int]:
 
 
 def leave(code: int, older_fds: set[int]) -> NoReturn:
-    """A file that is still open for writing is a compiled library's, and only a whole exit completes it."""
+    """A file that is still open for writing is a compiled library's, which is then let complete it."""
     if unfinished_files() - older_fds:
         raw_signal.signal(raw_signal.SIGALRM, raw_signal.SIG_DFL)
         raw_signal.pthread_sigmask(raw_signal.SIG_UNBLOCK, [raw_signal.SIGALRM])
         raw_signal.alarm(_LIBRARY_SECONDS)
-        cpython.exit_interpreter(code)
+        _drop_users_objects()
+        if unfinished_files() - older_fds:
+            import ctypes
+
+            libc = ctypes.PyDLL(None)  # keeps the GIL, which a library's destructors may need
+            libc.fflush(None)
+            libc.exit(code)
     os._exit(code)
+
+
+def _drop_users_objects() -> None:
+    for namespace in origins.users_namespaces():
+        for name in reversed([*namespace]):
+            if not name.startswith("__"):
+                namespace[name] = None
+    gc.unfreeze()
+    gc.collect()
 
 
 def _outermost_first(files: list[Any]) -> list[Any]:

@@ -75,6 +75,13 @@ def reap(pid: int) -> int:
         return 0
 
 
+def reap_until(pid: int) -> int:
+    """Reaps children as they end, up to that one, and returns its exit code."""
+    while (reaped := os.wait())[0] != pid:
+        pass
+    return os.waitstatus_to_exitcode(reaped[1])
+
+
 def children(pid: int) -> list[int]:
     if not _HAS_PROC:
         import psutil

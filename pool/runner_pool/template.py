@@ -157,5 +157,4 @@ class Template:
             os._exit(code)
         gc.unfreeze()
         exiting.complete_files((), has_finalizers=True)
-        cpython.forget_threads()
         exiting.leave(code, self._older_fds)

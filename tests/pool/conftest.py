@@ -13,6 +13,6 @@ def jobs(caplog):
         yield handle
 
 
-@pytest.fixture(params=["fork", "spawn"])
+@pytest.fixture(params=["fork", "reimport", "spawn"])
 def start(request):
     return request.param

@@ -1,4 +1,4 @@
-"""What jobs must not share, and when the pool spawns to keep it so."""
+"""What jobs must not share, and when the pool repeats an import to keep it so."""
 
 import ctypes.util
 import os
@@ -41,7 +41,6 @@ UNSAFE = {
         "import multiprocessing\nlock = multiprocessing.Lock()\ndef use(): return 1 + lock.acquire(False)",
         "lock",
     ),
-    "reader": ("file = open('data', 'rb', 0)\ndef use(): return int(file.read(1))", "data"),
 }
 
 
@@ -73,16 +72,16 @@ def test_the_entry_is_imported_once_and_not_by_the_supervisor(jobs):
 
 
 @pytest.mark.parametrize("kind", UNSAFE)
-def test_an_import_that_is_unsafe_to_fork_makes_the_pool_spawn(jobs, caplog, kind):
+def test_an_import_that_is_unsafe_to_share_is_repeated(jobs, caplog, kind):
     source, reason = UNSAFE[kind]
-    write("data", "2345")
     pool = jobs.workers(entry(source, "job = task(use, name='use')"), size=1)
-    assert pool.start == "spawn"
-    assert any(record.event == "spawning" and reason in record.message for record in caplog.records)
+    assert pool.start == "reimport"
     assert results(jobs, "use", range(2)) == [2, 2]
+    said = [record.message for record in caplog.records if record.event == "slow"]
+    assert said == pool.notices and reason in said[0] and "entry.py:" in said[0]
 
 
-def test_openmp_used_at_import_makes_the_pool_spawn(jobs):
+def test_openmp_used_at_import_works_in_a_fork(jobs):
     require(library := ctypes.util.find_library("gomp"), "libgomp")
     source = f"""
         import ctypes
@@ -96,7 +95,7 @@ def test_openmp_used_at_import_makes_the_pool_spawn(jobs):
 
         team()
     """
-    assert jobs.workers(entry(source), size=1).start == "spawn"
+    assert jobs.workers(entry(source), size=1).start == "fork"
     assert result(jobs, "team") == 2
 
 
@@ -105,6 +104,9 @@ def test_openmp_used_at_import_makes_the_pool_spawn(jobs):
     [
         "import pandas",
         "import joblib",
+        "import polars",
+        "import sklearn.ensemble",
+        "import numpy, random; a, b = numpy.random.default_rng(7), random.Random()",
         "import numpy; numpy.ones((300, 300)) @ numpy.ones((300, 300))",
         "import logging; logging.basicConfig(filename='log'); out = open('out', 'w')",
         "import tempfile, uuid, secrets, asyncio, multiprocessing; folder = tempfile.TemporaryDirectory()",

@@ -91,7 +91,7 @@ def test_odd_values_fare_the_same_on_both_databases(db, jobs):
 
 
 @pytest.mark.parametrize("reuse", [1, 0])
-def test_buffered_output_and_exit_hooks_happen_once(jobs, capfd, reuse):
+def test_buffered_output_happens_once_and_exit_hooks_in_each_job(jobs, capfd, reuse):
     source = """
         import atexit, logging, logging.handlers
         log = logging.getLogger("mine")
@@ -111,7 +111,7 @@ def test_buffered_output_and_exit_hooks_happen_once(jobs, capfd, reuse):
     assert [jobs.logs(run(jobs, "chatter", name).id) for name in "ab"] == ["<a>", "<b>"]
     assert notes("logged") == notes("written") == ["entry", "a", "b"]
     jobs.pools[0].stop()
-    assert notes("hooks") == ["a", "b", "entry"]
+    assert notes("hooks") == ["a", "entry", "b", "entry"]
     assert "".join(capfd.readouterr()).count("<entry>") == 1
 
 

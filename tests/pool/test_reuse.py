@@ -4,8 +4,9 @@ from collections import Counter
 
 import pytest
 
-from tests.pool.kit import BASICS, entry, notes, pids, result, results, run
-from tests.support import alive
+from runner import Realm
+from tests.pool.kit import BASICS, entry, line_of, notes, pids, result, results, run
+from tests.support import alive, write
 
 
 @pytest.mark.parametrize(("reuse", "shares"), [(3, [3, 3, 1]), (0, [7])])
@@ -104,3 +105,41 @@ def test_what_a_done_job_wrote_survives_the_next_ones_crash(jobs, start):
     results(jobs, "write", list("aabb"))
     run(jobs, "crash", max_attempts=1)
     assert notes("a") == notes("b") == ["line"] * 2
+
+
+def test_what_a_library_keeps_for_itself_does_not_end_the_process(jobs, start):
+    library = """
+        import atexit, os, tempfile, threading
+
+        def run():
+            threading.Event().wait()
+
+        os.mkdir(tempfile.gettempdir() + "/helper_ann")
+        threading.Thread(target=run, daemon=True).start()
+        atexit.register(int)
+    """
+    write("site-packages/helper.py", library)
+    source = "@task\ndef use():\n    import helper\n    return os.getpid()"
+    pool = jobs.workers(entry(source), size=1, reuse=0, start=start, realm=Realm(path=["site-packages"]))
+    assert len(set(results(jobs, "use", range(4)))) == 1 and not pool.notices
+
+
+def test_the_cause_of_an_early_end_is_said_once(jobs):
+    source = "import atexit\n@task\ndef hook():\n    atexit.register(int)"
+    pool = jobs.workers(entry(source), size=1, reuse=0)
+    results(jobs, "hook", range(3))
+    (notice,) = pool.notices
+    assert f"exit hook at entry.py:{line_of('atexit.register')}" in notice
+
+
+def test_a_reused_process_runs_the_entrys_exit_hooks_when_the_pool_stops(jobs, start):
+    source = """
+        import atexit
+        rows = []
+        atexit.register(lambda: [note("rows", row) for row in rows])
+        keep = task(lambda row: rows.append(row), name="keep")
+    """
+    pool = jobs.workers(entry(source), size=1, reuse=0, start=start)
+    results(jobs, "keep", list("abc"))
+    pool.stop()
+    assert notes("rows") == list("abc")

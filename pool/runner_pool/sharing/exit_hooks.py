@@ -2,7 +2,6 @@
 
 import atexit
 import os
-import re
 import sys
 from types import CodeType
 from typing import Any
@@ -15,6 +14,8 @@ from runner_pool.sharing.users_code import UsersCode
 
 # A hook that deletes may take what the template made, and later jobs need.
 _DELETING = {"rmtree", "_rmtree", "unlink", "rmdir", "removedirs", "cleanup", "_cleanup"}
+# Follows a folder's name, where a task joins it to a file name that is the same in every job.
+_FIXED_NAME = r"""(\.name)?\)?(\s*[,/+]\s*["']|\})[\w./-]+["']"""
 
 
 class ExitHooks:
@@ -38,8 +39,10 @@ class ExitHooks:
             }:
                 found.hazards.append(Hazard("must run for an object that the import made", place))
         lines = code.ran(r"\b(mkdtemp|TemporaryDirectory)\(")
-        if lines and any(code.in_functions(rf"\b{re.escape(name)}\b") for name in _empty_temporary_folders()):
-            found.hazards.append(Hazard("makes a scratch folder, which jobs would share", str(lines[0])))
+        if lines and any(
+            code.in_functions(rf"\b{name}\b{_FIXED_NAME}") for name in _empty_temporary_folders()
+        ):
+            found.hazards.append(Hazard("makes a folder in which jobs would share a file", str(lines[0])))
 
     def _registered(self, _: object, function: Any, /, *args: Any, **kwargs: Any) -> None:
         caller = cpython.frame(2).f_code.co_filename

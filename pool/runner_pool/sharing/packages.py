@@ -36,7 +36,7 @@ def fork_with(
     while True:
         if (pid := os.fork()) == 0:
             return _import_all(wanted, progress, is_unseen)
-        code = procs.reap(pid)
+        code = procs.reap_until(pid)  # the slots that it replaces end meanwhile
         if not (data := procs.read(progress)):
             return code
         os.unlink(progress)
