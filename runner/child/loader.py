@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from runner.execution import entries, supervised
 from runner.execution.attempt import run_attempt, run_coroutine
 from runner.execution.descriptions import describe_leanly
-from runner.model import cpython, outcomes, tasks, values
+from runner.model import outcomes, tasks, values
 from runner.model.tasks import AnyTask, TaskDescription
 from runner_pool import stacks
 
@@ -88,7 +88,9 @@ def _preload(task: AnyTask) -> None:
     if task.is_async and task.durable:
         import runner.execution.durable.branches  # noqa: F401
     if task.durable:
-        cpython.stable_hash(b"")
+        from runner.execution.durable.rehearsal import rehearse
+
+        rehearse()
     if task.schema is not None:
         from runner.execution.schemas import warm
 

@@ -30,7 +30,8 @@ def describe(tasks: Mapping[str, AnyTask]) -> dict[str, TaskDescription]:
 
 def describe_leanly(tasks: Mapping[str, AnyTask]) -> dict[str, TaskDescription]:
     """For a template: where that would load modules that slow every fork, a fork does it."""
-    if "ast" in sys.modules or sys.platform != "linux" or len(os.listdir("/proc/self/task")) > 1:
+    is_heavy_already = "ast" in sys.modules and "hashlib" in sys.modules
+    if is_heavy_already or sys.platform != "linux" or len(os.listdir("/proc/self/task")) > 1:
         return describe(tasks)
     reader, writer = os.pipe()
     if (pid := os.fork()) == 0:
