@@ -32,6 +32,10 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             self.wanted.update(re.findall(r"\w+", repr(list(getattr(obj, "__annotations__", {}).values()))))
             if "__msgspec_cache__" in vars(obj):
                 del obj.__msgspec_cache__  # type: ignore[attr-defined]  # it cannot be pickled
+            if isinstance(obj, type(getattr(sys.modules.get("msgspec"), "Struct", None))):
+                from runner.execution.shipped_structs import reduce_struct  # it needs msgspec
+
+                return reduce_struct(obj)
         return super().reducer_override(obj)
 
 

@@ -201,3 +201,50 @@ def test_children_that_the_caller_cannot_run_are_not_stranded(jobs, worker):
     worker(write("other.py", other))
     jobs.workers(write("entry.py", entry), queues=["default"], size=1)
     assert list(jobs.map("parent", [1]).results()) == [["theirs", "theirs"]]
+
+
+def test_a_scripts_structs_reach_the_pool_whole():
+    script = """
+from typing import ClassVar, Generic, TypeVar
+import msgspec
+from runner import Jobs, task
+
+T = TypeVar("T")
+
+class Base(msgspec.Struct, kw_only=True, rename="camel", tag=True):
+    unit_name: str = "m"
+    LIMIT: ClassVar[int] = 9
+
+    def label(self):
+        return self.unit_name
+
+class Box(msgspec.Struct, Generic[T], frozen=True):
+    held: T
+
+class Tree(Base, forbid_unknown_fields=True):
+    leaf_size: int
+    branches: "list[Tree]" = []
+    box: Box[int] = Box(7)
+
+    def __post_init__(self):
+        if self.leaf_size > Tree.LIMIT:
+            raise ValueError("too large")
+
+    def label(self):
+        return f"{self.leaf_size}{super().label()}"
+
+SPARE = Tree(3, unit_name="km")
+
+@task(schema=Tree)
+def measure(tree):
+    labels = [each.label() for each in (tree, *tree.branches, SPARE)]
+    return [*labels, tree.box.held, isinstance(SPARE, Tree), Tree(1) == Tree(1)]
+
+with Jobs.open() as jobs:
+    jobs.workers(tasks=[measure], size=1)
+    print(*next(iter(jobs.map(measure, [Tree(1, [Tree(2, unit_name="cm")])]).results())))
+    inputs = [{"leafSize": 10}, {"leafSize": 1, "other": 1}]
+    print(*[job.error.reason for job in jobs.map(measure, inputs).records()], len(jobs.pools))
+"""
+    done = subprocess.run([sys.executable, write("s.py", script)], capture_output=True, text=True)
+    assert done.stdout == "1m 2cm 3km 7 True True\ninput input 1\n", done.stderr
