@@ -12,6 +12,16 @@ if TYPE_CHECKING:
     from runner.model.rows import JobRow, StepRow
 
 
+def line_up(children: list[JobRow], inputs: list[values.Encoded]) -> list[int | None]:
+    """For a map that its name alone identifies. Children whose inputs have gone fill the gaps in turn."""
+    equal: dict[bytes, deque[int]] = {}
+    for child in children:
+        equal.setdefault(values.digest(child["input"]), deque()).append(child["id"])
+    found = [ids.popleft() if (ids := equal.get(values.digest(each))) else None for each in inputs]
+    spare = iter(sorted(id for ids in equal.values() for id in ids))
+    return [*filter(None, (id or next(spare, None) for id in found)), *spare]
+
+
 class Children:
     """Each input claims a child of the same task with an equal input. Equal inputs match in turn."""
 

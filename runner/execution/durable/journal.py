@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from runner.execution import caught, tracebacks
 from runner.execution.durable import mismatch
 from runner.execution.durable.arguments import Digester
-from runner.execution.durable.children import Children
+from runner.execution.durable.children import Children, line_up
 from runner.execution.durable.stored import Invocation, StoredCalls, must_run_again, scope_inside
 from runner.model import cpython, outcomes, submissions, units, values
 from runner.model.errors import InvalidValue, SignalTimeout, StopAttempt, StoreUnavailable
@@ -81,6 +81,8 @@ class Journal:
     ) -> Invocation:
         step = Invocation("step", self._name("step", name), site, self._outer())
         with self._lock:
+            if step.outer and step.outer.arguments:  # a replay runs it again, so sees its changes
+                self._digester.release(step.outer.arguments)
             if isinstance(name, str):
                 step.arguments = self._digester.of_call(fn, args, kwargs)
                 step.digest, step.functions = step.arguments.digest, step.arguments.functions
@@ -109,7 +111,10 @@ class Journal:
                 wait.functions = "none"
             self.stored.claim_exact(wait)
             if wait.row and wait.row["kind"] == "map":
-                wait.ids = [child["id"] for child in self._children_of(wait.row)]
+                children, is_format_1 = self._children_of(wait.row), wait.row["arguments"] is None
+                wait.ids = (
+                    [each["id"] for each in children] if is_format_1 else line_up(children, wait.inputs)
+                )
             elif isinstance(name, str):
                 self._claim_children(wait)
         return wait
@@ -137,7 +142,7 @@ class Journal:
         with self._lock:
             self._check_running()
             if invocation.row is None and invocation.kind != "map":
-                self.stored.claim_alike(invocation)
+                self.stored.claim_alike(invocation, self._state.task.version is not None)
             row = invocation.row
             if row and invocation.kind != ("step" if row["kind"] == checkpoints.RAISED else row["kind"]):
                 self._diverge(mismatch.explain(invocation, row, self._job))
@@ -167,6 +172,8 @@ class Journal:
         step.started = time.monotonic()
         with self._lock:
             self.stored.enter(scope_inside(step.call))
+            if step.arguments:
+                self._digester.before_step(step.arguments)
         token = _inside.set((self, step))
         try:
             yield

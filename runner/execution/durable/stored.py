@@ -14,6 +14,7 @@ import heapq
 from collections import deque
 from typing import TYPE_CHECKING
 
+from runner.execution.durable.callees import have_same_names
 from runner.model.cpython import stable_hash
 from runner.store.transitions.checkpoints import RAISED
 
@@ -103,10 +104,12 @@ class StoredCalls:
         elif rows := self._equal_to(invocation).get(invocation.functions):
             self._claim_first(invocation, rows)
 
-    def claim_alike(self, invocation: Invocation) -> None:
-        """Claims an equal call whose function has been renamed, or whose duration differs."""
-        for rows in self._equal_to(invocation).values():
-            if rows and (invocation.kind != "step" or rows[0]["code"] != self._code):
+    def claim_alike(self, invocation: Invocation, is_versioned: bool) -> None:
+        """Claims an equal call whose function has been edited or renamed, or whose duration differs."""
+        for functions, rows in self._equal_to(invocation).items():
+            # A task's `version` hides its edits.
+            may_be_edited = is_versioned and have_same_names(functions, invocation.functions)
+            if rows and (invocation.kind != "step" or rows[0]["code"] != self._code or may_be_edited):
                 return self._claim_first(invocation, rows)
 
     def mark_claimed(self, row: StepRow) -> None:
