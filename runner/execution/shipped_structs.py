@@ -42,4 +42,5 @@ def reduce_struct(kind: Any) -> tuple[Any, ...]:
     config = kind.__struct_config__
     options = {name: getattr(config, name) for name in dir(config) if not name.startswith("_")}
     options["kw_only"] = any(name not in kind.__match_args__ for name in own)
-    return partial(type(kind), **options), (kind.__name__, kind.__bases__, body)
+    metaclass: Any = type(kind)
+    return partial(metaclass, **options), (kind.__name__, kind.__bases__, body)

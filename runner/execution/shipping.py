@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import io
 import marshal
 import re
@@ -12,6 +13,8 @@ from typing import Any
 import cloudpickle
 
 from runner.model.tasks import AnyTask
+
+_CACHED: Any = type(functools.cache(len))
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
@@ -25,6 +28,9 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if isinstance(obj, CodeType):
             # cloudpickle would drop its file's name. Version 2 gives the same bytes each time.
             return marshal.loads, (marshal.dumps(obj, 2),)
+        if type(obj) is _CACHED and getattr(obj, "__module__", None) == "__main__":
+            # pickle would send only its name.
+            return _cached, (obj.__wrapped__, obj.cache_parameters())
         if isinstance(obj, type | FunctionType) and obj.__module__ == "__main__":
             self.wanted.add(obj.__name__)  # multiprocessing sends it by name
         if isinstance(obj, type) and obj.__module__ == "__main__":
@@ -37,6 +43,10 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
                 return reduce_struct(obj)
         return super().reducer_override(obj)
+
+
+def _cached(function: FunctionType, parameters: dict[str, Any]) -> Any:
+    return functools.lru_cache(**parameters)(function)
 
 
 def ship(tasks: list[AnyTask]) -> bytes:

@@ -248,3 +248,43 @@ with Jobs.open() as jobs:
 """
     done = subprocess.run([sys.executable, write("s.py", script)], capture_output=True, text=True)
     assert done.stdout == "1m 2cm 3km 7 True True\ninput input 1\n", done.stderr
+
+
+def test_a_scripts_cached_function_reaches_the_pool():
+    cells = """
+import functools
+from runner import Jobs, task
+FIRST, jobs = 1, Jobs.open()
+@functools.lru_cache(maxsize=50)
+def fib(n):
+    return FIRST if n < 2 else fib(n - 1) + fib(n - 2)
+@task
+def f(n):
+    return fib(n), fib.cache_info().maxsize
+jobs.workers(tasks=[f], size=1)
+print(*jobs.map(f, [10]).results())
+FIRST = 2
+print(*jobs.map(f, [10]).results())
+"""
+    done = subprocess.run([sys.executable, "-"], input=cells, capture_output=True, text=True)
+    assert done.stdout == "[89, 50]\n[178, 50]\n", done.stderr
+
+
+def test_an_edit_to_a_child_that_is_mapped_by_name_makes_results_stale():
+    entry = """
+        from runner import task
+
+        @task(name="render")
+        def page(n):
+            return {!r}
+
+        @task(durable=True)
+        def book(n, ctx):
+            return ctx.map("pages", "render", [n])[0].result
+    """
+    command = "map", "book", "1", "--batch", "b", "--size", 1, "--entry", "entry.py"
+    write("entry.py", entry.format("old"))
+    assert cli(*command).stdout == '"old"\n'
+    write("entry.py", entry.format("newer"))
+    assert "stale" in cli(*command, status=2).stderr
+    assert cli(*command, "--stale", "redo").stdout == '"newer"\n'

@@ -85,7 +85,7 @@ class Digester:
 
     def before_step(self, arguments: Arguments) -> None:
         for holder, _, counts_as in arguments.changeable:
-            if _has_identity(type(holder)):  # the handler itself may change data while the step runs
+            if _has_identity(holder):  # the handler itself may change data while the step runs
                 self._in_use.setdefault(id(holder), (counts_as, set()))[1].add(id(arguments))
 
     def release(self, arguments: Arguments) -> None:
@@ -125,7 +125,7 @@ class Digester:
     def _member(self, value: Any) -> str:
         """The text of an item or an attribute. A step may change it, as it may an argument."""
         text = self._text(value)
-        if type(value) in _SCALARS or not _has_identity(type(value)) or self._is_cut_short:
+        if type(value) in _SCALARS or not _has_identity(value) or self._is_cut_short:
             return text
         counts_as = self._counts_as(value, text)
         if len(self._changeable) < _WATCHED:
@@ -364,9 +364,9 @@ def _is_buffer(kind: type) -> bool:
     return kind is memoryview or (kind.__module__, kind.__name__) == ("array", "array")
 
 
-@functools.cache
-def _has_identity(kind: Any) -> bool:
+def _has_identity(value: Any) -> bool:
     """One of the user's own things, such as a client, which many values may hold."""
+    kind: Any = type(value)
     return kind.__eq__ is object.__eq__ and _is_users_class(kind)
 
 

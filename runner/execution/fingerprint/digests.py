@@ -9,7 +9,7 @@ from __future__ import annotations
 import ast
 import os
 from collections.abc import Mapping
-from types import FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 from runner.execution.fingerprint import mutations, passive
@@ -131,6 +131,7 @@ class _Code(Walk):
         parts = [facts_of(function.__code__).digest, self.value(vars(function).get("__wrapped__"))]
         for name, cell in cells.items():
             parts.append(self.member(cell, name, mutations.closure(function).get(name)))
+        parts += map(self.value, _mapped_by_name(function))
         defaults = [joined([k, self.value(v)]) for k, v in sorted(mutations.defaults(function).items())]
         if source:
             self.definitions.add_statements(qualname, source.headers(qualname))
@@ -181,6 +182,18 @@ class _Code(Walk):
 
     def _are_literal(self, source: Source, nodes: list[Any]) -> bool:
         return all(node is None or self.definitions.is_literal_expression(source, node) for node in nodes)
+
+
+def _mapped_by_name(function: FunctionType) -> list[AnyTask]:
+    """The tasks of its module that it may name, as in `ctx.map("pages", "render", ...)`."""
+    if "map" not in facts_of(function.__code__).names:
+        return []
+    constants = list(function.__code__.co_consts)
+    for each in constants:
+        constants += each.co_consts if type(each) is CodeType else ()
+    texts = {each for each in constants if type(each) is str}
+    tasks = {each.name: each for each in list(function.__globals__.values()) if passive.is_a(each, Task)}
+    return [tasks[name] for name in sorted(texts & tasks.keys())]
 
 
 def _own_attributes(function: FunctionType) -> dict[str, Any]:
