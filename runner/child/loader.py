@@ -88,7 +88,7 @@ def _preload(task: AnyTask) -> None:
     if task.is_async and task.durable:
         import runner.execution.durable.branches  # noqa: F401
     if task.durable:
-        from runner.execution.durable.rehearsal import rehearse
+        from runner.execution.rehearsal import rehearse
 
         rehearse()
     if task.schema is not None:

@@ -127,6 +127,7 @@ class Call(StepKey):
     kind: str
     position: int
     arguments: str | None
+    as_changed: str | None
     functions: str | None
     shown: str | None
     scope: str | None

@@ -177,6 +177,7 @@ ALTER TABLE steps ADD data {bytes};
 ALTER TABLE signals ADD data {bytes};
 
 ALTER TABLE steps ADD arguments TEXT;  -- a digest; NULL in a step of format 1
+ALTER TABLE steps ADD as_changed TEXT; -- their digest with what other steps had changed, if any had
 ALTER TABLE steps ADD functions TEXT;  -- a digest that only chooses among equal calls
 ALTER TABLE steps ADD shown TEXT;      -- describes the call, for messages
 ALTER TABLE steps ADD scope TEXT;      -- the start of its name that says which step it is inside

@@ -177,3 +177,22 @@ def test_objects_that_hold_each_other_replay(client):
         return [out, ctx.wait_for_signal("go")][0]
 
     assert resume(client, run(client, walks)).result == [0, 1, 0]
+
+
+@pytest.mark.parametrize("held", [lambda session: session, lambda session: Order("ann", session)])
+def test_a_handler_may_repeat_what_a_step_changed(manual, held):
+    def advance(given):
+        session = getattr(given, "session", given)
+        session.calls += 1
+        return note(session.calls)
+
+    @task(durable=True)
+    def pages(_, ctx):
+        session = Session()
+        for _ in range(2):
+            for _ in range(2):
+                session.calls = ctx.step("page", advance, held(session))
+            ctx.wait_for_signal("go")
+        return session.calls
+
+    assert (resume(manual, resume(manual, run(manual, pages))).result, ran()) == (4, list("1234"))

@@ -8,6 +8,7 @@ Two rules keep a replay's digests equal to the first run's, and a loop linear:
 
 - A replay skips steps, so it never sees what they do to their arguments. An object that a step has
   changed, or that a running step may be changing, therefore keeps the digest that it had before.
+  A handler may repeat the change from the step's value, so the call has that digest too.
 - A large container is read whole only once. After that, its length and a sample show whether it
   has changed.
 """
@@ -56,6 +57,7 @@ class Arguments(NamedTuple):
     functions: str  # the mark of its functions and classes, which an edit may change
     parts: dict[str, str]  # the text of each argument, by its label
     changeable: list[tuple[Any, str, str]]  # an object or a cell, its text, and the text that it counts as
+    as_changed: str | None  # the digest with what steps have changed, if they have
 
 
 class _Large(NamedTuple):
@@ -67,6 +69,7 @@ class _Large(NamedTuple):
 
 class Digester:
     def __init__(self, handler: Callable[..., Any]) -> None:
+        self._handler = handler
         self._surroundings = Surroundings(handler)
         self._large: dict[int, _Large] = {}
         self._changed: dict[int, tuple[Any, str, str]] = {}  # as in `Arguments.changeable`
@@ -81,7 +84,8 @@ class Digester:
         parts.update({name: self._carried(kwargs[name]) for name in sorted(kwargs)})
         if (carried := self._carried(fn)) != "function()":
             parts["what the function carries"] = carried
-        return Arguments(_hash(repr(parts)), self._callees.mark(), parts, self._changeable)
+        as_changed = self._unaware.of_call(fn, args, kwargs).digest if self._has_hidden_change else None
+        return Arguments(_hash(repr(parts)), self._callees.mark(), parts, self._changeable, as_changed)
 
     def before_step(self, arguments: Arguments) -> None:
         for holder, _, counts_as in arguments.changeable:
@@ -103,7 +107,13 @@ class Digester:
             if (after := self._text(_contents(holder))) != before:
                 _remember(self._changed, id(holder), (holder, after, counts_as))
 
+    @functools.cached_property
+    def _unaware(self) -> Digester:
+        """One that is told of no step, so it sees objects as they are."""
+        return Digester(self._handler)
+
     def _begin(self) -> None:
+        self._has_hidden_change = False
         self._seen: dict[int, tuple[Any, str]] = {}
         self._callees = Callees(self._home)
         self._is_cut_short = False  # so an object's text may depend on the way to it
@@ -133,10 +143,13 @@ class Digester:
         return counts_as
 
     def _counts_as(self, holder: Any, text: str) -> str:
-        if in_use := self._in_use.get(id(holder)):
-            return in_use[0]
         _, after, counts_as = self._changed.get(id(holder), (None, None, text))
-        return counts_as if after == text else text
+        if in_use := self._in_use.get(id(holder)):
+            counts_as = in_use[0]
+        elif after != text:
+            counts_as = text
+        self._has_hidden_change |= counts_as != text
+        return counts_as
 
     def _text(self, value: Any) -> str:
         self._cost += 1

@@ -282,6 +282,7 @@ class Journal:
             "kind": invocation.kind,
             "position": self.stored.last_position,
             "arguments": invocation.digest,
+            "as_changed": invocation.arguments.as_changed if invocation.arguments else None,
             "functions": "" if invocation.kind == "map" else invocation.functions,
             "shown": mismatch.summary(invocation),
             "scope": invocation.scope,

@@ -68,11 +68,15 @@ class StoredCalls:
         self._by_scope: dict[str | None, list[StepRow]] = {}
         # By name, kind and arguments, and then by functions.
         self._equal: dict[tuple[str, str, str | None], dict[str | None, deque[StepRow]]] = {}
+        self._as_changed: dict[tuple[str, str], deque[StepRow]] = {}  # by name and that digest
+        self._claimed: set[tuple[str, int]] = set()
         for row in sorted(rows, key=lambda row: (must_run_again(row), row["occurrence"])):
             self.by_name.setdefault(row["name"], {})[row["occurrence"]] = row
             self._by_scope.setdefault(row["scope"], []).append(row)
             identity = row["name"], "step" if row["kind"] == RAISED else row["kind"], row["arguments"]
             self._equal.setdefault(identity, {}).setdefault(row["functions"], deque()).append(row)
+            if row["as_changed"]:
+                self._as_changed.setdefault((row["name"], row["as_changed"]), deque()).append(row)
         self._format_1_names = {row["name"] for row in rows if row["arguments"] is None}
         self._counts: dict[str, int] = {}
         self._next_occurrence = {name: max(rows) + 1 for name, rows in self.by_name.items()}
@@ -103,16 +107,24 @@ class StoredCalls:
             invocation.row = row
         elif rows := self._equal_to(invocation).get(invocation.functions):
             self._claim_first(invocation, rows)
+        elif (row := self._equal_as_changed(invocation)) and row["functions"] == invocation.functions:
+            self._claim_as_changed(invocation, row)
 
     def claim_alike(self, invocation: Invocation, is_versioned: bool) -> None:
         """Claims an equal call whose function has been edited or renamed, or whose duration differs."""
-        for functions, rows in self._equal_to(invocation).items():
-            # A task's `version` hides its edits.
-            may_be_edited = is_versioned and have_same_names(functions, invocation.functions)
-            if rows and (invocation.kind != "step" or rows[0]["code"] != self._code or may_be_edited):
+
+        def may_be_edited(row: StepRow) -> bool:
+            is_hidden = is_versioned and have_same_names(row["functions"], invocation.functions)
+            return row["code"] != self._code or is_hidden  # a task's `version` hides its edits
+
+        for rows in self._equal_to(invocation).values():
+            if rows and (invocation.kind != "step" or may_be_edited(rows[0])):
                 return self._claim_first(invocation, rows)
+        if (row := self._equal_as_changed(invocation)) and may_be_edited(row):
+            self._claim_as_changed(invocation, row)
 
     def mark_claimed(self, row: StepRow) -> None:
+        self._claimed.add(_key(row))
         self._unclaimed.get(row["name"], {}).pop(row["occurrence"], None)
         self._of_other_code.pop(_key(row), None)
         if row["optional"]:
@@ -152,6 +164,20 @@ class StoredCalls:
 
     def _equal_to(self, invocation: Invocation) -> dict[str | None, deque[StepRow]]:
         return self._equal.get((invocation.name, invocation.kind, invocation.digest), {})
+
+    def _equal_as_changed(self, invocation: Invocation) -> StepRow | None:
+        """A stored call whose arguments were these very ones, once other steps had changed them."""
+        if not invocation.arguments:
+            return None
+        rows = self._as_changed.get((invocation.name, invocation.arguments.as_changed or invocation.digest))
+        while rows and _key(rows[0]) in self._claimed:
+            rows.popleft()
+        return rows[0] if rows else None
+
+    def _claim_as_changed(self, invocation: Invocation, row: StepRow) -> None:
+        self._equal[row["name"], "step", row["arguments"]][row["functions"]].remove(row)
+        invocation.row = row
+        self.mark_claimed(row)
 
     def _claim_first(self, invocation: Invocation, rows: deque[StepRow]) -> None:
         row = invocation.row = rows.popleft()
