@@ -99,7 +99,7 @@ class Process:
         return sum(int(file.read_text().split()[0]) for file in files) / 1e9
 
     def pss_mb(self):
-        """Freezes its tree for good, and returns its memory, with shared pages divided among those that share them."""
+        """Freezes its tree for good, and returns its memory, with each shared page counted once."""
         total = 0
         for each in (tree := self.tree()):
             with suppress(psutil.NoSuchProcess):

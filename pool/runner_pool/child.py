@@ -5,6 +5,7 @@ once in the slot is done there.
 """
 
 import os
+import resource  # here, or the slot's first wait4 would import it, and it would pass for a job's import
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -119,8 +120,9 @@ class Child:
         """Ends the process, unless this is a warm-up."""
         pid, checker = os.getpid(), None
         _, request = supervisor.receive()  # a bare messages.Call
-        for repair in self._before_call:
-            repair()
+        if self._before_call and not is_warm_up:
+            for repair in self._before_call:
+                repair()
         handler: Callable[[Any], Any] = self._handler  # type: ignore[assignment]
         if reuse != 1:
             checker = ReuseChecker(self._tmp)
@@ -149,7 +151,8 @@ class Child:
         else:
             supervisor.write(frame)
         if is_warm_up:
-            exiting.flush(exiting.open_files()[:0])
+            exiting.open_files()
+            exiting.flush(())
         else:
             self._exit(CLEAN_EXIT, has_exit_work)
 
@@ -191,8 +194,6 @@ def _redirect(fd: int) -> None:
 
 def _usage(base: int) -> tuple[int, int]:
     """CPU milliseconds so far, and peak bytes above `base`."""
-    import resource  # a shared library, which would slow every fork
-
     own, reaped = resource.getrusage(resource.RUSAGE_SELF), resource.getrusage(resource.RUSAGE_CHILDREN)
     seconds = own.ru_utime + own.ru_stime + reaped.ru_utime + reaped.ru_stime
     return int(seconds * 1000), own.ru_maxrss * procs.MAXRSS_UNIT - base

@@ -19,6 +19,7 @@ class Plan(TypedDict):
     description: Any
     causes: list[str]
     packages: list[imports.Import]  # for the template to hold
+    path: list[str]  # the import path, once the entry has loaded
     waits_for_call: bool  # whether a child imports only once it has a call
     has_finalizers: bool  # whether the user's code defines __del__
     no_learning: str | None  # the line that rules out preloading what jobs import
@@ -36,6 +37,7 @@ def make(config: boot.Config, description: Any, survey: Survey, found: Findings)
         "description": description,
         "causes": [] if config["start"] else causes,
         "packages": survey.shareable_packages(scratch.base()) if start == "reimport" else [],
+        "path": imports.surroundings()[1],
         "waits_for_call": found.has_writers,
         "has_finalizers": bool(survey.code.in_functions(r"def __del__")),
         "no_learning": next(map(str, survey.code.in_functions(lazy.CHANGES_SURROUNDINGS)), None),

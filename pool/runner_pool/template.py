@@ -49,7 +49,7 @@ class Template:
         self._plan = chosen or self._load_entry()
         refused: dict[str, str] = {}
         if self._plan["start"] == "reimport":
-            found = packages.fork_with(self._plan["packages"], self._folder, refused, is_unseen=False)
+            found = packages.fork_with(self._plan["packages"], self._folder, refused, None)
             if isinstance(found, int):
                 os._exit(found % 256)
             self._found = found
@@ -132,10 +132,10 @@ class Template:
             self._exit(_PRELOAD_AGAIN_EXIT)  # the template below starts afresh with the new list
         while names := marshal.loads(procs.read(os.path.join(self._folder, messages.PRELOAD_FILE))):
             refused: dict[str, str] = {}
-            preloaded = lazy.Preloaded()
-            found = packages.fork_with(
-                [(name, None) for name in names], self._folder, refused, is_unseen=True
-            )
+            preloaded, path = lazy.Preloaded(), sys.path[:]
+            sys.path[:] = self._plan["path"]
+            found = packages.fork_with([(name, None) for name in names], self._folder, refused, preloaded)
+            sys.path[:] = path
             if isinstance(found, Findings):
                 preloaded.finish()
                 found.inherit(self._found)

@@ -27,7 +27,8 @@ LAZY = """
 def install(name, source=""):
     write(
         f"site-packages/{name}.py",
-        f"import os\nPID, FLAVOUR = os.getpid(), os.getenv('FLAVOUR')\nos.environ['SET_BY_LIB'] = '1'\n{source}",
+        "import os\nPID, FLAVOUR = os.getpid(), os.getenv('FLAVOUR')\n"
+        f"os.environ['SET_BY_LIB'] = '1'\n{source}",
     )
 
 

@@ -16,6 +16,7 @@ from typing import Any, NoReturn
 from runner_pool import cpython, origins, procs, signals
 from runner_pool.sharing import imports
 from runner_pool.sharing.findings import Findings
+from runner_pool.sharing.lazy import Preloaded
 from runner_pool.sharing.survey import Survey
 
 # Each costs an import of the packages before it. After this many, the rest are left out too.
@@ -24,18 +25,18 @@ _REFUSED_EXIT = 119
 
 
 def fork_with(
-    wanted: list[imports.Import], folder: str, refused: dict[str, str], is_unseen: bool
+    wanted: list[imports.Import], folder: str, refused: dict[str, str], preloaded: Preloaded | None
 ) -> Findings | int:
     """Returns findings in the fork. In the caller, returns the fork's exit code once it has ended.
 
-    `refused` gains the cause for each package that is left out. With `is_unseen`, jobs that do not
+    `refused` gains the cause for each package that is left out. With `preloaded`, jobs that do not
     import the packages must notice nothing.
     """
     progress = os.path.join(folder, f"importing-{os.getpid()}")
     refusals = 0
     while True:
         if (pid := os.fork()) == 0:
-            return _import_all(wanted, progress, is_unseen)
+            return _import_all(wanted, progress, preloaded)
         code = procs.reap_until(pid)  # the slots that it replaces end meanwhile
         if not (data := procs.read(progress)):
             return code
@@ -52,7 +53,7 @@ def _package(wanted: imports.Import) -> str:
     return wanted[0].partition(".")[0]
 
 
-def _import_all(wanted: list[imports.Import], progress: str, is_unseen: bool) -> Findings:
+def _import_all(wanted: list[imports.Import], progress: str, preloaded: Preloaded | None) -> Findings:
     def note(index: int, cause: str) -> None:
         with open(progress, "wb") as file:
             marshal.dump((index, cause), file)
@@ -79,8 +80,10 @@ def _import_all(wanted: list[imports.Import], progress: str, is_unseen: bool) ->
                 refuse(start, found.hazards[0].what)
             if any(each.get("__name__") not in before[0] for each in origins.users_namespaces()):
                 refuse(start, "imports your own code")
-            if is_unseen and (output.is_used() or survey.seeds.seeded_a_stream or _has_changed(before)):
+            if preloaded and (output.is_used() or survey.seeds.seeded_a_stream or _has_changed(before)):
                 refuse(start, "prints, or changes settings of the whole process")
+            if preloaded:
+                preloaded.add_group()
             found.inherit(total)
             total = found
             gc.freeze()  # the next survey then looks only at what is new

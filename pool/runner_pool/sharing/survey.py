@@ -59,17 +59,14 @@ class Survey(imports.ImportWatch):
     def findings(self) -> Findings:
         """First it closes what libraries hold idle."""
         found, code = Findings(), self.code
-        gc.collect()  # files that are open only because they are garbage
-        objects = gc.get_objects()
-        code.finish(objects)
+        code.finish(gc.get_objects())
         if procs.open_fds() - self._fds:
             has_state = bool(code.ran(_SESSION_SQL)) and not code.anywhere(_LISTENER)
-            libraries.drop_idle_connections(objects, has_state)
+            libraries.drop_idle_connections(gc.get_objects(), has_state)
         if "tqdm.std" in self.modules:
-            libraries.release_progress_bars(objects)
-            del objects
-            gc.collect()
-            objects = gc.get_objects()
+            libraries.release_progress_bars(gc.get_objects())
+        gc.collect()  # files that are open only because they are garbage
+        objects = gc.get_objects()
         if procs.LINUX:
             threads.survey(found, code)
         descriptors.survey(found, code, objects, procs.open_fds() - self._fds)
