@@ -24,7 +24,6 @@ from runner_pool import (
     stacks,
 )
 from runner_pool.reuse import ReuseChecker
-from runner_pool.sharing import exit_hooks
 from runner_pool.sharing.findings import Findings
 from runner_pool.sharing.lazy import LazyImports, Preloaded
 
@@ -58,17 +57,23 @@ class Child:
         stacks.report_to(stack_sink)
         self._supervisor, self._tmp = frames.Channel(calls), tmp
         self._older_fds = exiting.unfinished_files()
-        # Only compiled libraries hold files that no search of the heap can find.
-        self._modules_if_plain = -1 if _has_compiled_libraries() else len(sys.modules)
+        self._modules_if_plain = -1
 
     def prepare_forks(self, reply_pipe: int, base: int) -> None:
         """Call in the slot, after `prepare`."""
         self._reply_pipe, self._base = reply_pipe, base
-        exit_hooks.take_over(self._found)
+        self._found.take_over_exit_hooks()
+        # Such a child has little to do at its exit, unless it imports more or leaves a file open.
+        if not (
+            self._preloaded
+            or self._files
+            or self._has_finalizers
+            or "logging" in sys.modules
+            or _has_compiled_libraries()
+        ):
+            self._modules_if_plain = len(sys.modules)
         if self._handler:
             self._warm_up()
-        if self._modules_if_plain > 0:
-            self._modules_if_plain = len(sys.modules)
         if self._reuse == 1:
             self._lazy = LazyImports(self._preloaded, has_entry=self._handler is not None)
             self._lazy_imports = self._lazy.seen
@@ -150,19 +155,18 @@ class Child:
             os.write(reply_pipe, frame)  # the slot forwards it, so the supervisor wakes only once
         else:
             supervisor.write(frame)
-        if is_warm_up:
-            exiting.open_files()
-            exiting.flush(())
-        else:
+        is_plain = len(sys.modules) == self._modules_if_plain and not (has_exit_work or exiting.open_files())
+        if not (is_plain or is_warm_up):
             self._exit(CLEAN_EXIT, has_exit_work)
+        exiting.flush(())
+        if not is_warm_up:
+            os._exit(CLEAN_EXIT)
 
     def _exit(self, code: int, has_exit_work: bool) -> None:
         if has_exit_work:
             cpython.join_threads()
             cpython.run_exit_hooks()
         exiting.complete_files(self._files, self._has_finalizers)
-        if len(sys.modules) == self._modules_if_plain:
-            os._exit(code)
         exiting.leave(code, self._older_fds)
 
 

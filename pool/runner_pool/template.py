@@ -25,9 +25,8 @@ from runner_pool import (
     sources,
 )
 from runner_pool.child import Child
-from runner_pool.sharing import exit_hooks, imports, lazy, packages
+from runner_pool.sharing import imports, lazy
 from runner_pool.sharing.findings import Findings
-from runner_pool.sharing.survey import Survey
 
 _FD_SIZE = 4
 _PRELOAD_AGAIN_EXIT = 120
@@ -49,6 +48,9 @@ class Template:
         self._plan = chosen or self._load_entry()
         refused: dict[str, str] = {}
         if self._plan["start"] == "reimport":
+            __import__(self._config["loader"])
+            from runner_pool.sharing import packages
+
             found = packages.fork_with(self._plan["packages"], self._folder, refused, None)
             if isinstance(found, int):
                 os._exit(found % 256)
@@ -64,15 +66,20 @@ class Template:
     def _load_entry(self) -> plan.Plan:
         """Returns only if jobs can share the import."""
         config, folder = self._config, self._folder
+        # What children run is imported first, as it then lies on fewer pages.
+        __import__(config["loader"])
+        from runner_pool import planning
+        from runner_pool.sharing.survey import Survey
+
         survey, home, started = Survey(), imports.surroundings(), time.time()
         signals.unblock()
         try:
             describe, self._handler = survey.run(lambda: boot.load(config))
             description = describe()
             self._found = survey.findings()
-            chosen = plan.make(config, description, survey, self._found)
+            chosen = planning.make(config, description, survey, self._found)
             if chosen["start"] != "fork":
-                plan.refuse_conflicts(config, folder, self._found, home, time.time() - started)
+                planning.refuse_conflicts(config, folder, self._found, home, time.time() - started)
                 plan.save(folder, chosen)
         except BaseException as error:
             self._send(messages.LoadFailed(str(error)))
@@ -85,7 +92,7 @@ class Template:
         return chosen
 
     def _settle(self) -> None:
-        exit_hooks.hand_over(self._found)
+        self._found.hand_over_exit_hooks()
         self._child: Child | None = None
         if self._plan["start"] != "spawn":
             self._child = Child(
@@ -128,6 +135,8 @@ class Template:
 
     def _preload(self) -> bool:
         """Returns True in a fork that holds the modules, and serves in this template's place."""
+        from runner_pool.sharing import packages
+
         if self._preloaded:
             self._exit(_PRELOAD_AGAIN_EXIT)  # the template below starts afresh with the new list
         while names := marshal.loads(procs.read(os.path.join(self._folder, messages.PRELOAD_FILE))):

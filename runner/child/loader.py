@@ -34,6 +34,7 @@ class Handler:
             _preload(task)
         if client := sys.modules.get("runner.service.rpc.client"):
             client.disconnect()  # or the import's own Jobs.open() would count as a socket that jobs share
+        self._has_durable_task = any(task.durable for task in self._tasks.values())
         sees_jobs = any(task.sees_job for task in self._tasks.values())
         self._warm_up: RunRequest = None, "", "null", False, _WARM_UP_ROW if sees_jobs else None
 
@@ -42,6 +43,8 @@ class Handler:
 
     def handle(self, request: RunRequest | None) -> tuple[Any, ...]:
         """A request of None is a warm-up, which runs none of the user's code."""
+        if request is None and self._has_durable_task:
+            _rehearse()
         supervised.lease, name, text, is_in_batch, row = request or self._warm_up
         task = self._tasks[name] if name else _WARM_UP_TASK
         state = None if row is None else self._state(task, {**row, "input": text})
@@ -77,6 +80,12 @@ def _await(awaitable: Awaitable[Any]) -> Any:
     return run_coroutine(awaitable)
 
 
+def _rehearse() -> None:
+    from runner.execution.rehearsal import rehearse
+
+    rehearse()
+
+
 def _preload(task: AnyTask) -> None:
     """Loads once what every job of this task would load for itself, and nothing more."""
     if task.sees_job:
@@ -88,9 +97,7 @@ def _preload(task: AnyTask) -> None:
     if task.is_async and task.durable:
         import runner.execution.durable.branches  # noqa: F401
     if task.durable:
-        from runner.execution.rehearsal import rehearse
-
-        rehearse()
+        _rehearse()
     if task.schema is not None:
         from runner.execution.schemas import warm
 

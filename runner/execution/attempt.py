@@ -37,7 +37,7 @@ def run_attempt(
     """`state` may be None for a task that does not see its job."""
     try:
         value = values.decode(input)
-        files = input_files.named_in(value) if notes_files else None
+        files = input_files.named_in(value) if notes_files and value is not None else None
         if task.schema is not None:
             from runner.execution.schemas import convert
 
@@ -59,7 +59,7 @@ def run_attempt(
     if state and state.forced_outcome:
         return state.forced_outcome
     try:
-        return Done(values.pack(result, "result"), input_files.text_now(files))
+        return Done(values.pack(result, "result"), input_files.text_now(files) if files else None)
     except Exception as error:
         return outcomes.failed("result", InvalidValue.__name__, str(error), retry_mode=END_AS_ERROR)
 

@@ -19,8 +19,6 @@ class FileStates(TypedDict):
 
 def named_in(input: Any) -> FileStates | None:
     """The strings in the input that name regular files now."""
-    if input is None:
-        return None
     found, waiting = set(), [input]
     for each in waiting:
         if type(each) is str:
@@ -41,8 +39,8 @@ def now(then: FileStates, cwd: str | None = None) -> FileStates:
     return {"cwd": cwd, "files": {name: state_of(os.path.join(cwd, name)) for name in then["files"]}}
 
 
-def text_now(then: FileStates | None) -> str | None:
-    return values.encode(now(then)) if then else None
+def text_now(then: FileStates) -> str:
+    return values.encode(now(then))
 
 
 def state_of(path: str) -> list[int] | None:

@@ -16,16 +16,13 @@ from runner.model.tasks import Task
 if TYPE_CHECKING:
     from runner.model.rows import JobRow
 
-_RUNS = 12  # the interpreter specialises a function after eight calls
 _ROW: JobRow = {"id": 0, "attempts": 1, "runs": 1, "created_at": 0, "folders": None, "code": ""}
 
 
 def rehearse() -> None:
-    task = Task(_handler, durable=True)
     runtime: Any = SimpleNamespace(store=SimpleNamespace(run=_nothing), data=None)
-    for _ in range(_RUNS):
-        outcome = run_attempt(task, "null", AttemptState(task, _ROW, runtime))
-        assert isinstance(outcome, Done), outcome
+    outcome = run_attempt(_TASK, "null", AttemptState(_TASK, _ROW, runtime))
+    assert isinstance(outcome, Done), outcome
 
 
 def _handler(input: None, ctx: Any) -> None:
@@ -34,3 +31,6 @@ def _handler(input: None, ctx: Any) -> None:
 
 def _nothing(*arguments: Any) -> None:
     pass
+
+
+_TASK = Task(_handler, durable=True)

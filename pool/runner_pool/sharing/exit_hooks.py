@@ -52,23 +52,6 @@ class ExitHooks:
         self._hooks = [each for each in self._hooks if each[0][0] != function]
 
 
-def hand_over(found: Findings) -> None:
-    """In a template. At its exit, a hook that jobs have run would write over what they wrote."""
-    for function, _, _ in found.exit_hooks:
-        atexit.unregister(function)
-    for finalizer in found.finalizers:
-        finalizer.atexit = False
-
-
-def take_over(found: Findings) -> None:
-    """In a slot, for its children."""
-    cpython.forget_exit_hooks()
-    for function, args, kwargs in found.exit_hooks:
-        atexit.register(function, *args, **kwargs)
-    if found.finalizers:
-        cpython.run_finalizers_at_exit(found.finalizers)
-
-
 def _is_for_jobs(function: Any, is_users: bool, found: Findings) -> bool:
     while hasattr(function, "func"):  # a partial
         function = function.func

@@ -1,7 +1,10 @@
 """What a survey of an import finds."""
 
+import atexit
 from collections.abc import Callable
 from typing import Any, NamedTuple
+
+from runner_pool import cpython
 
 Hook = tuple[Callable[..., Any], tuple[Any, ...], dict[str, Any]]
 
@@ -37,3 +40,18 @@ class Findings:
         self.exit_hooks[:0] = base.exit_hooks
         self.finalizers[:0] = base.finalizers
         self.files[:0] = base.files
+
+    def hand_over_exit_hooks(self) -> None:
+        """In a template. At its exit, a hook that jobs have run would write over what they wrote."""
+        for function, _, _ in self.exit_hooks:
+            atexit.unregister(function)
+        for finalizer in self.finalizers:
+            finalizer.atexit = False
+
+    def take_over_exit_hooks(self) -> None:
+        """In a slot, for its children."""
+        cpython.forget_exit_hooks()
+        for function, args, kwargs in self.exit_hooks:
+            atexit.register(function, *args, **kwargs)
+        if self.finalizers:
+            cpython.run_finalizers_at_exit(self.finalizers)
