@@ -159,6 +159,8 @@ class Child:
         if not (is_plain or is_warm_up):
             self._exit(CLEAN_EXIT, has_exit_work)
         exiting.flush(())
+        # The dynamic linker would look up _exit anew in each child. A signal's path can be warmed up.
+        os.kill(pid, 0 if is_warm_up else signals.CLEAN_END)
         if not is_warm_up:
             os._exit(CLEAN_EXIT)
 

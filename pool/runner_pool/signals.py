@@ -16,6 +16,8 @@ STOPS = (raw.SIGTERM, raw.SIGINT, raw.SIGHUP)
 EVENTS = (raw.SIGCHLD, raw.SIGIO, raw.SIGALRM)
 # Asks a child for its stack. Programs rarely use it, and by default it does nothing.
 DUMP = raw.SIGURG
+# A plain child ends itself with this. No program uses it, and by default it ends a process with no core.
+CLEAN_END = getattr(raw, "SIGSTKFLT", 0)
 CHILD_ENDED, ALARM = raw.SIGCHLD, raw.SIGALRM
 
 _catching_pid = 0  # the process that catches stop signals; its forks must not
@@ -66,6 +68,10 @@ def warm_up() -> None:
     except TypeError:
         pass  # expected: the call only makes CPython build its keyword parser
     raw.pthread_sigmask(raw.SIG_BLOCK, ())
+    try:
+        os.setpgid(-1, -1)
+    except OSError:
+        pass  # expected: the call only makes the dynamic linker look it up
 
 
 def block() -> None:

@@ -20,6 +20,7 @@ _DUMP_WAIT = 0.2
 # After a child that lived less than this, the slot reports before it forks, so that the supervisor's
 # work overlaps the fork. The next child's pid is then sent when it ends, or has lived this long.
 _SHORT_LIFE = 0.02
+_CLEAN_ENDS = {child.CLEAN_EXIT, -signals.CLEAN_END} - {0}
 
 
 def tmp_folder(folder: str, slot_pid: int) -> str:
@@ -78,7 +79,7 @@ class Slot:
             # A bare messages.ChildEnded, up to its stack, reply_frame and next_pid.
             report = (messages.CHILD_ENDED, self._pid, code, self._cause, self._call_number, cpu_ms, peak)
             reply = _read_available(self._replies, frames.SMALL)
-            if code != child.CLEAN_EXIT or self._cause:
+            if code not in _CLEAN_ENDS or self._cause:
                 scratch.remove(self._tmp)
                 self._control.send((*report, _read_available(self._stacks), reply, None))
                 return

@@ -26,7 +26,7 @@ def rehearse() -> None:
 
 
 def _handler(input: None, ctx: Any) -> None:
-    ctx.step("step", _nothing, input, {"key": ["text", 1]})
+    ctx.step("step", _nothing, input, {"key": ["text", 1, 0.5]})
 
 
 def _nothing(*arguments: Any) -> None:
