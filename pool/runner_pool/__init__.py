@@ -2,7 +2,7 @@
 
     supervisor      pool.py, generation.py, slot_handle.py, connection.py
       guard         guard.py: ends everything below it when the supervisor goes
-        template    template.py: loads the user's code once
+        template    template.py: loads what jobs can share, as sharing/survey.py finds
           slot      slot.py: forks a child, enforces its limits, cleans up after it
             child   child.py: runs the call
 
