@@ -77,6 +77,8 @@ class Child:
         if self._reuse == 1:
             self._lazy = LazyImports(self._preloaded, has_entry=self._handler is not None)
             self._lazy_imports = self._lazy.seen
+            if self._preloaded:
+                self._after_fork.append(self._lazy.job_began)
 
     def run(self) -> None:
         for repair in self._after_fork:

@@ -7,7 +7,7 @@ from typing import Any
 from runner_pool import boot, procs, scratch
 from runner_pool.plan import Plan
 from runner_pool.sharing import imports, lazy
-from runner_pool.sharing.findings import Findings
+from runner_pool.sharing.findings import Findings, Hazard
 from runner_pool.sharing.survey import Survey
 
 
@@ -17,7 +17,7 @@ class Refused(Exception):
 
 def make(config: boot.Config, description: Any, survey: Survey, found: Findings) -> Plan:
     start = config["start"] or ("spawn" if not procs.LINUX else "reimport" if found.hazards else "fork")
-    causes = [str(hazard) for hazard in found.hazards] if procs.LINUX else ["the system is not safe to fork"]
+    causes = _one_for_each_place(found.hazards) if procs.LINUX else ["the system is not safe to fork"]
     return {
         "start": start,
         "description": description,
@@ -28,6 +28,15 @@ def make(config: boot.Config, description: Any, survey: Survey, found: Findings)
         "has_finalizers": bool(survey.code.in_functions(r"def __del__")),
         "no_learning": next(map(str, survey.code.in_functions(lazy.CHANGES_SURROUNDINGS)), None),
     }
+
+
+def _one_for_each_place(hazards: list[Hazard]) -> list[str]:
+    first = {hazard.place: hazard for hazard in reversed(hazards)}
+    return [
+        str(hazard)
+        for hazard in hazards
+        if first[hazard.place] is hazard and (hazard.place or len(first) == 1)
+    ]
 
 
 def refuse_conflicts(

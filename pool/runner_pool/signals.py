@@ -18,6 +18,8 @@ EVENTS = (raw.SIGCHLD, raw.SIGIO, raw.SIGALRM)
 DUMP = raw.SIGURG
 # A plain child ends itself with this. No program uses it, and by default it ends a process with no core.
 CLEAN_END = getattr(raw, "SIGSTKFLT", 0)
+# Likewise ends a child that a preloaded module does not suit.
+MISLED = getattr(raw, "SIGPWR", 0)
 CHILD_ENDED, ALARM = raw.SIGCHLD, raw.SIGALRM
 
 _catching_pid = 0  # the process that catches stop signals; its forks must not

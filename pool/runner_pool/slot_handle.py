@@ -7,9 +7,8 @@ import selectors
 import signal
 from typing import Any, NamedTuple, Protocol
 
-from runner_pool import frames, messages
+from runner_pool import frames, messages, signals
 from runner_pool.connection import Connection
-from runner_pool.sharing.lazy import MISLED_EXIT
 
 # How long threads and exit hooks may run after a call has returned.
 EXIT_GRACE = 5.0
@@ -205,7 +204,7 @@ class SlotHandle:
         cause = ended.cause or "exit"
         if ended.cause and ended.call_number != self._call_number:
             cause = "stale_kill"
-        elif self._has_preloaded and ended.exit_code == MISLED_EXIT:
+        elif self._has_preloaded and ended.exit_code == -signals.MISLED:
             cause = "misled"
         returned = self._reply is not None and self.owner is not None
         how = "" if returned else describe_exit(ended.exit_code)

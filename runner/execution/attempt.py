@@ -43,7 +43,7 @@ def run_attempt(
 
             value = convert(value, task.schema)
         ctx = _context(state) if state else None
-        arguments = task.bind(value, ctx)
+        arguments = task.signature.bind(value, ctx, task.schema is not None)
     except Exception as error:
         return outcomes.failed("input", type(error).__name__, str(error), retry_mode=END_AS_ERROR)
     try:

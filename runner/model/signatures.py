@@ -51,6 +51,7 @@ class Signature:
             self._arity = int(bool(self._positional or self._has_varargs)) + len(self._contexts)
 
     def bind(self, value: Any, ctx: Any, has_schema: bool) -> Arguments:
+        """The function's arguments for an input. Raises `InvalidValue` if the input does not fit."""
         if self._arity is not None:
             return (value, ctx)[: self._arity], {}
         by_position = self._positional_only

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Generic, NotRequired, ParamSpec, TypedDict, TypeVar, overload
 
 from runner.model import options, units
-from runner.model.signatures import Arguments, Signature
+from runner.model.signatures import Signature
 
 if TYPE_CHECKING:
     from runner.model.records import Retry, RetryFunction
@@ -65,8 +65,8 @@ class Task(Generic[P, R]):
         self.version = None if version is None else units.name(version, "version")
         self.retry_function = retry if callable(retry) else None
         self.options = options.layer({**locals(), "retry": None if callable(retry) else retry})
-        self._signature = Signature(function, self.name)
-        self.takes_context, self.is_async = self._signature.takes_context, self._signature.is_async
+        self.signature = Signature(function, self.name)
+        self.takes_context, self.is_async = self.signature.takes_context, self.signature.is_async
         self.sees_job = self.takes_context or self.retry_function is not None
         self.schedules: list[NewSchedule] = []
         if cron is not None:
@@ -86,10 +86,6 @@ class Task(Generic[P, R]):
         if self.__module__ != "__main__" and getattr(sys.modules.get(self.__module__), name, None) is self:
             return name
         return super().__reduce_ex__(protocol)
-
-    def bind(self, value: Any, ctx: Any) -> Arguments:
-        """The function's arguments for an input. Raises `InvalidValue` if the input does not fit."""
-        return self._signature.bind(value, ctx, self.schema is not None)
 
     def describe(self) -> TaskDescription:
         return {

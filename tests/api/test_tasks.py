@@ -52,7 +52,7 @@ def test_every_shape_of_handler_runs(manual):
 
 
 def called(function, value):
-    args, kwargs = task(name="t")(function).bind(value, "CTX")
+    args, kwargs = task(name="t")(function).signature.bind(value, "CTX", has_schema=False)
     return function(*args, **kwargs)
 
 

@@ -106,6 +106,25 @@ def test_a_job_that_changes_its_environment_gets_the_import_that_it_asked_for(jo
     assert (job.result, job.attempts) == ([True, "mint"], 1)
 
 
+def test_a_jobs_subprocess_gets_the_import_that_it_asked_for(jobs):
+    install("lib"), install("setter", "def choose(value): os.environ['FLAVOUR'] = value")
+    source = """
+        import concurrent.futures, setter
+
+        def taste(flavour):
+            setter.choose(flavour)
+            import lib
+            return lib.FLAVOUR
+
+        @task
+        def delegate(flavour):
+            return concurrent.futures.ProcessPoolExecutor(1).submit(taste, flavour).result()
+    """
+    jobs.workers(entry(source, LAZY), size=1, realm=INSTALLED)
+    until_preloaded(jobs)
+    assert result(jobs, "delegate", "mint") == "mint"
+
+
 def test_a_port_bound_at_import_serves_one_slot_and_is_refused_for_two(jobs):
     source = f"import socket\nserver = socket.create_server(('127.0.0.1', {free_port()}))"
     with pytest.raises(EntryError, match=r"(?s)line \d+.*create_server.*--size 1"):

@@ -1,17 +1,16 @@
 """Installed modules that jobs import for themselves: noticing them, and handing over preloaded ones.
 
 A preloaded module is hidden until a job imports it. If the job has changed its environment, path or
-folder by then, its own import might have differed, so its process gives up and the job runs again.
+folder by then, its own import might have differed, so its process is ended and the job runs again.
 """
 
 import os
 import sys
 from typing import Any, NamedTuple
 
-from runner_pool import cpython
+from runner_pool import cpython, signals
 from runner_pool.sharing import imports
 
-MISLED_EXIT = 118
 # A task with such a line may want its imports to see the change.
 CHANGES_SURROUNDINGS = (
     r"environ\[.*\]\s*=[^=]|environ\.(update|setdefault|pop|clear)\(|del .*environ|\b(putenv|chdir"
@@ -89,6 +88,10 @@ class LazyImports(imports.ImportWatch):
                 group.hide()
             cpython.wrap_importlib("_find_and_load", self._reveal)
 
+    def job_began(self) -> None:
+        """Needed only with preloaded modules."""
+        self._job = os.getpid()
+
     def entry_loaded(self) -> None:
         """In a child that has imported the entry for itself."""
         self._has_entry = True
@@ -107,12 +110,16 @@ class LazyImports(imports.ImportWatch):
     def _is_as_expected(self) -> bool:
         return imports.surroundings() == self._expected
 
+    def _give_up(self) -> None:
+        os.kill(self._job, signals.MISLED)  # this may be a process that the job forked
+        os._exit(1)
+
     def _reveal(self, name: str, *_: Any) -> None:
         """The earlier groups too, as this one may have counted on their being there."""
         if not self._preloaded or (index := self._preloaded.group_of.get(name, -1)) < self._revealed:
             return
         if self._has_entry and not (self._is_repeatable if self.depth else self._is_as_expected()):
-            os._exit(MISLED_EXIT)
+            self._give_up()
         for group in self._preloaded.groups[self._revealed : index + 1]:
             group.reveal()
             if group.environment and self._has_entry:
