@@ -26,9 +26,9 @@ class Learner:
             if not (cause or is_repeatable):
                 cause = "the job changes its environment, path or folder first"
             if cause and seconds >= _WORTH_SAYING_SECONDS:
+                remedy = "use --reuse" if package in self._refused else "import it at the top of the entry"
                 self._notice(
-                    f"each job imports {package} for itself, because {cause}; "
-                    "import it at the top of the entry, or use --reuse"
+                    f"each job imports {package} for itself, because {cause}; to avoid this, {remedy}"
                 )
             elif not cause and name not in self.names:
                 if call - self._last_seen.get(name, -_CLOSE_CALLS) < _CLOSE_CALLS:

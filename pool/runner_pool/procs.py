@@ -6,6 +6,7 @@ starts below it can leave, whatever it does with `setsid` or a double fork.
 
 import fcntl
 import os
+import re
 import stat
 import sys
 import time
@@ -18,7 +19,11 @@ LINUX = sys.platform == "linux"
 _HAS_PROC = os.path.exists(f"/proc/self/task/{os.getpid()}/children")
 _PAGE = os.sysconf("SC_PAGE_SIZE")
 _SIGKILL = 9
+_TRACKER_SECONDS = 2.0
 _PR_SET_CHILD_SUBREAPER = 36
+_DIRTY = rb"Private_Dirty: +(\d+)"
+# Its pages are its file's. Shared memory has such a line too, under one of these names.
+_FILE_MAPPING = rb" r.-s [^/\n]*/(?!dev/shm/|dev/zero|memfd:|SYSV)"
 MAXRSS_UNIT = 1024 if LINUX else 1
 
 
@@ -124,9 +129,20 @@ def kill_descendants(exclude: Container[int] = ()) -> None:
     """Returns once every descendant outside the trees of `exclude` is dead and reaped."""
     # Children only: they stay ours until reaped, so no pid can have been reused. Each round
     # orphans the next level, which the following round finds.
-    while killed := [pid for pid in children(os.getpid()) if pid not in exclude and kill(pid)]:
-        for pid in killed:
+    deadline = None
+    while left := [pid for pid in children(os.getpid()) if pid not in exclude and kill(pid, 0)]:
+        doomed = [pid for pid in left if not _is_tracker(pid)]
+        if not doomed:
+            deadline = deadline or time.monotonic() + _TRACKER_SECONDS
+            doomed = left if time.monotonic() > deadline else []
+            time.sleep(0.001)
+        for pid in [pid for pid in doomed if kill(pid)]:
             reap(pid)
+
+
+def _is_tracker(pid: int) -> bool:
+    """Whether it will remove the shared memory and semaphores of the others once they are dead, and end."""
+    return b".resource_tracker import main" in read(f"/proc/{pid}/cmdline")  # which a zombie has none of
 
 
 def wait_for_reparenting(pid: int) -> None:
@@ -145,7 +161,7 @@ def resident(pid: int) -> int:
 
 
 def private(pid: int) -> int:
-    """Bytes that this process alone has written. Takes milliseconds for a large one."""
+    """Bytes that this process alone has written, and no file on disk takes. Slow for a large one."""
     if not LINUX:
         import psutil
 
@@ -153,5 +169,9 @@ def private(pid: int) -> int:
             return int(psutil.Process(pid).memory_info().rss)
         except psutil.Error:
             return 0
-    lines = read(f"/proc/{pid}/smaps_rollup").splitlines()
-    return sum(int(line.split()[1]) * 1024 for line in lines if line.startswith(b"Private_Dirty"))
+    maps = read(f"/proc/{pid}/maps")
+    if not re.search(_FILE_MAPPING, maps):
+        return sum(map(int, re.findall(_DIRTY, read(f"/proc/{pid}/smaps_rollup")))) * 1024
+    mappings = read(f"/proc/{pid}/smaps").split(b"\nVmFlags")
+    in_memory = b"".join(each for each in mappings if not re.search(_FILE_MAPPING, each))
+    return sum(map(int, re.findall(_DIRTY, in_memory))) * 1024

@@ -1,18 +1,20 @@
 """Private temporary folders that do not outlast their owner for long.
 
-The owner holds a lock on the folder. One whose lock is free has no owner, and the next start
-removes it.
+The owner holds a lock on the folder, and writes a mark in it. One that has the mark and whose lock is
+free has no owner, and the next start removes it.
 """
 
 import fcntl
 import os
 import sys
+from collections.abc import Callable
 
 _PREFIX = f"runner-{os.getuid()}-"
 # Sockets are made inside, by us and by multiprocessing, and their paths must fit in 104 bytes.
 _LONGEST_BASE = 30
 _LONGEST_TMPDIR = 75  # with which multiprocessing works
 LINK = "t"
+_MARK = ".made-by-runner"
 _GIVEN = os.environ.get("TMPDIR")
 
 
@@ -29,13 +31,22 @@ class Scratch:
             self.path = os.path.join(parent, _PREFIX + os.urandom(4).hex())
             try:
                 os.mkdir(self.path, 0o700)
-                self.lock = os.open(self.path, os.O_RDONLY)
-            except (FileExistsError, FileNotFoundError):
+                break
+            except FileExistsError:
                 continue
-            fcntl.flock(self.lock, fcntl.LOCK_EX)
-            if os.path.isdir(self.path):  # another start may have taken it for abandoned
-                return
+        self._claim()
+
+    def _claim(self) -> None:
+        self.lock = os.open(self.path, os.O_RDONLY)
+        fcntl.flock(self.lock, fcntl.LOCK_EX)
+        os.symlink(_mark(self.path, self.lock), _MARK, dir_fd=self.lock)
+
+    def restore(self) -> None:
+        """Makes the folder again if a cleaner has removed it. Raises OSError if another has its name."""
+        if not (os.path.lexists(self.path) and os.path.samestat(os.lstat(self.path), os.fstat(self.lock))):
+            os.mkdir(self.path, 0o700)
             os.close(self.lock)
+            self._claim()
 
     def close(self) -> None:
         remove(self.path)
@@ -67,6 +78,11 @@ def is_empty(path: str) -> bool:
         return False
 
 
+def _mark(path: str, fd: int) -> str:
+    """True of this folder alone, and not of a copy that someone has kept."""
+    return f"{os.path.basename(path)} {os.fstat(fd).st_ino}"
+
+
 def _remove_abandoned(parent: str) -> None:
     for name in os.listdir(parent):
         if not name.startswith(_PREFIX):
@@ -78,7 +94,7 @@ def _remove_abandoned(parent: str) -> None:
             continue
         try:
             fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            if os.fstat(fd).st_uid == os.getuid():
+            if os.fstat(fd).st_uid == os.getuid() and os.readlink(_MARK, dir_fd=fd) == _mark(path, fd):
                 remove(path)
         except OSError:
             pass
@@ -87,14 +103,41 @@ def _remove_abandoned(parent: str) -> None:
 
 
 def remove(path: str) -> None:
-    """Like shutil.rmtree, which is too heavy for a slot, but also removes read-only folders."""
+    """Like shutil.rmtree, which is too heavy for a slot, but also removes read-only and very deep folders.
+
+    Each inner folder is moved to the top before it is emptied, so no path grows long. One that cannot be
+    moved, such as a mount point, is left with all that it holds.
+    """
+    if os.path.islink(path) or not os.path.isdir(path):
+        _try(os.unlink, path)
+        return
+    folders, prefix = [path], os.path.join(path, os.urandom(4).hex())
+    _try(os.chmod, path, 0o700)
+    for folder in folders:
+        for entry in _entries(folder):
+            if not entry.is_dir(follow_symlinks=False):
+                if not (entry.name == _MARK and folder is path):
+                    _try(os.unlink, entry.path)
+            elif not os.path.ismount(entry.path):
+                _try(os.chmod, entry.path, 0o700)
+                if _try(os.rename, entry.path, moved := f"{prefix}{len(folders)}"):
+                    folders.append(moved)
+        if folder is not path:
+            _try(os.rmdir, folder)
+    _try(os.unlink, os.path.join(path, _MARK))  # last, so that the next start can finish the work
+    _try(os.rmdir, path)
+
+
+def _entries(folder: str) -> list[os.DirEntry[str]]:
     try:
-        if os.path.islink(path) or not os.path.isdir(path):
-            os.unlink(path)
-            return
-        os.chmod(path, 0o700)
-        for name in os.listdir(path):
-            remove(os.path.join(path, name))
-        os.rmdir(path)
+        return list(os.scandir(folder))
     except OSError:
-        pass
+        return []
+
+
+def _try(action: Callable[..., object], *arguments: object) -> bool:
+    try:
+        action(*arguments)
+    except OSError:
+        return False
+    return True

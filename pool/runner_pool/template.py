@@ -39,6 +39,7 @@ class Template:
         self._supervisor = frames.Channel(fd)
         self._handler: boot.Handler | None = None
         self._found = Findings()
+        self._child: Child | None = None
         self._preloaded: lazy.Preloaded | None = None
         self._older_fds = exiting.unfinished_files()
 
@@ -93,7 +94,6 @@ class Template:
 
     def _settle(self) -> None:
         self._found.hand_over_exit_hooks()
-        self._child: Child | None = None
         if self._plan["start"] != "spawn":
             self._child = Child(
                 self._folder, self._config, self._plan, self._handler, self._found, self._preloaded
@@ -162,7 +162,7 @@ class Template:
 
     def _exit(self, code: int = 0) -> NoReturn:
         cpython.run_exit_hooks()
-        if self._preloaded:
+        if self._child:  # each job has completed the files, so doing so here would spoil them
             os._exit(code)
         gc.unfreeze()
         exiting.complete_files((), has_finalizers=True)

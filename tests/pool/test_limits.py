@@ -192,3 +192,22 @@ def test_a_time_out_shows_what_a_coroutine_was_awaiting(jobs, start):
     jobs.workers(entry(source), size=1, start=start)
     assert run(jobs, "stuck", timeout_ms=500, max_attempts=1).error.reason == "timeout"
     assert jobs.reports.errors()[0].line == f"entry.py:{line_of('Event()')}"
+
+
+@pytest.mark.parametrize(("file", "status"), [("open('data', 'w+b')", "done"), ("None", "dead")])
+def test_mapped_memory_counts_only_if_no_file_takes_it(jobs, file, status):
+    source = f"""
+        import mmap
+
+        @task(memory="40MB", max_attempts=1)
+        def fill():
+            size = 100 << 20
+            if file := {file}:
+                file.truncate(size)
+            mapped = mmap.mmap(file.fileno() if file else -1, size)
+            for start in range(0, size, mmap.PAGESIZE):
+                mapped[start] = 1
+            time.sleep(1.3)  # past the next look at private memory
+    """
+    jobs.workers(entry(source), size=1)
+    assert run(jobs, "fill").status == status

@@ -1,6 +1,7 @@
 """What a survey of an import finds."""
 
 import atexit
+import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -45,6 +46,8 @@ class Findings:
         """In a template. At its exit, a hook that jobs have run would write over what they wrote."""
         for function, _, _ in self.exit_hooks:
             atexit.unregister(function)
+        if logging := sys.modules.get("logging"):
+            atexit.unregister(logging.shutdown)
         for finalizer in self.finalizers:
             finalizer.atexit = False
 

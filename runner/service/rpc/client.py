@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Concatenate, NamedTuple
 
@@ -70,7 +71,11 @@ def _connection() -> _Connection:
     try:
         socket = cpython.unix_socket()
         socket.settimeout(None)
-        socket.connect(os.environ[supervised.SOCKET])
+        path, deadline = os.environ[supervised.SOCKET], time.monotonic() + 2 * supervised.SOCKET_CHECK_SECONDS
+        while socket.connect_ex(path):  # a cleaner may have removed it, and the supervisor then makes another
+            if time.monotonic() > deadline:
+                raise _supervisor_gone()
+            time.sleep(0.02)
     except OSError:
         raise _supervisor_gone() from None
     return _Connection(os.getpid(), socket, frames.Channel(socket.fileno()))

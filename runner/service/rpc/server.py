@@ -29,11 +29,7 @@ class Server:
         self.path = os.path.join(self._scratch.path, "socket")
         store = supervisor.loop.worker.database.location.identity
         self.client_env = {supervised.SOCKET: self.path, supervised.STORE: store}
-        self._listener = socket.socket(socket.AF_UNIX)
-        self._listener.setblocking(True)
-        self._listener.bind(self.path)
-        os.chmod(self.path, 0o600)
-        self._listener.listen(1024)
+        self._listener = self._listen()
         self._clients: dict[threading.Thread, socket.socket] = {}
         self._closing = False
         self._acceptor = threading.Thread(target=self._accept, name="runner-server", daemon=True)
@@ -56,10 +52,24 @@ class Server:
             thread.join()
         self._scratch.close()
 
+    def _listen(self) -> socket.socket:
+        listener = socket.socket(socket.AF_UNIX)
+        listener.settimeout(supervised.SOCKET_CHECK_SECONDS)
+        listener.bind(self.path)
+        os.chmod(self.path, 0o600)
+        listener.listen(1024)
+        return listener
+
     def _accept(self) -> None:
         while not self._closing:
             try:
+                if not os.path.exists(self.path):  # a cleaner of temporary files has been by
+                    self._scratch.restore()
+                    old, self._listener = self._listener, self._listen()
+                    old.close()
                 connection, _ = self._listener.accept()
+            except TimeoutError:
+                continue
             except OSError:
                 threading.Event().wait(0.05)  # out of descriptors, for now
                 continue
