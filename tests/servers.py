@@ -90,13 +90,13 @@ class Postgres:
 
 
 @contextmanager
-def database(server_url):
+def database(server_url, options=""):
     """The URL of a new, empty database on the server."""
     import psycopg
 
     name = f"test_{uuid.uuid4().hex}"
     with psycopg.connect(server_url, autocommit=True) as admin:
-        admin.execute(f"CREATE DATABASE {name}")
+        admin.execute(f"CREATE DATABASE {name} {options}")
     try:
         yield urlsplit(server_url)._replace(path=f"/{name}").geturl()
     finally:

@@ -67,7 +67,7 @@ class Jobs:
         listed = checked(tasks)
         backend: Backend
         if supervised.SOCKET in os.environ and (
-            path is None or Location(path).identity == os.environ.get(supervised.STORE)
+            path is None or Location(path).has_marks(os.environ.get(supervised.STORE, ""))
         ):
             from runner.service.backends.remote import RemoteBackend
 

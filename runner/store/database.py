@@ -53,6 +53,7 @@ class Begun(NamedTuple):
 class Database(ABC):
     presence: Presence
     errors: tuple[type[Exception], ...]
+    last_whereabouts = ""  # as of the latest connection
 
     def __init__(self, location: Location, clock: Clock | None) -> None:
         self.location, self.clock = location, clock or default_clocks.get(location.address)
@@ -95,6 +96,10 @@ class Database(ABC):
     @abstractmethod
     def started_at(self) -> int:
         """When the server last started."""
+
+    @abstractmethod
+    def whereabouts(self) -> str:
+        """What tells a server's database from all others. Empty for a file."""
 
     @abstractmethod
     def backup(self, path: str) -> None: ...

@@ -45,7 +45,11 @@ POSTGRES = Dialect(
         ALTER TABLE jobs ALTER batch SET STATISTICS 0;
         ALTER TABLE jobs ALTER parent_id SET STATISTICS 0;
         ALTER TABLE jobs ALTER schedule_id SET STATISTICS 0""",
-    tuning_2="ALTER TABLE payloads ALTER data SET STORAGE EXTERNAL",
+    tuning_2="""
+        ALTER TABLE payloads ALTER data SET STORAGE EXTERNAL;
+        -- Under a publication, a table with no primary key cannot otherwise be updated.
+        ALTER TABLE pins REPLICA IDENTITY FULL;
+        ALTER TABLE store_format REPLICA IDENTITY FULL""",
 )
 
 _FORMAT_1 = """

@@ -1,5 +1,6 @@
 """A store that 0.1.0 made works under the current code."""
 
+import re
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -31,7 +32,7 @@ CATALOG = [
        WHERE connamespace = 'runner'::regnamespace ORDER BY 1, 2""",
     """SELECT relname, relkind, reloptions FROM pg_class
        WHERE relnamespace = 'runner'::regnamespace ORDER BY 1""",
-    "SELECT version FROM runner.store_format",
+    "SELECT version FROM runner.runner_store_format",
 ]
 
 
@@ -159,6 +160,8 @@ def execute(address, sql):
         import psycopg
 
         with psycopg.connect(address, options="-c search_path=runner") as connection:
+            if connection.execute("SELECT to_regclass('runner_jobs')").fetchone()[0]:
+                sql = re.sub(r"\b(jobs|tallies)\b", r"runner_\1", sql)
             cursor = connection.execute(sql)
             return cursor.fetchall() if cursor.description else None
     with closing(sqlite3.connect(address)) as connection, connection:

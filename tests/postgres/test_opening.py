@@ -6,7 +6,9 @@ import traceback
 from urllib.parse import quote, urlsplit
 
 import psutil
+import psycopg
 import pytest
+from psycopg.conninfo import conninfo_to_dict
 
 from runner import Jobs, StoreError
 from runner.store.location import Location
@@ -46,8 +48,8 @@ def test_ten_processes_make_the_schema_at_once(url, background, sql):
     for racer in racers:
         racer.process.stdin.close()
     assert [(racer.wait(), racer.output) for racer in racers] == [(0, "ready\n")] * 10
-    assert sql("SELECT count(*) FROM runner.jobs") == [(10,)]
-    assert sql("SELECT count(*) FROM runner.store_format") == [(1,)]
+    assert sql("SELECT count(*) FROM runner.runner_jobs") == [(10,)]
+    assert sql("SELECT count(*) FROM runner.runner_store_format") == [(1,)]
     assert sql("SELECT tablename FROM pg_tables WHERE schemaname = 'public'") == []
 
 
@@ -70,7 +72,7 @@ def test_another_programs_schema_is_left_alone(url, sql):
 
 def test_a_newer_format_is_refused(url, sql):
     Jobs.open(url).stop()
-    sql("UPDATE runner.store_format SET version = 99")
+    sql("UPDATE runner.runner_store_format SET version = 99")
     with pytest.raises(StoreError, match="newer version"):
         Jobs.open(url)
 
@@ -111,6 +113,14 @@ def test_an_unreachable_server_is_one_line():
         "postgresql://ada:{s}/{s}@{at}/jobs",
         "postgresql+psycopg://ada:{s}@{at}/jobs",
         "host=127.0.0.1 password={s}",
+        "host=127.0.0.1 oauth_client_secret={s}",
+        "postgresql://ada@{at}/jobs?oauth_client_secret={s}",
+        "postgresql://ada@{at}/jobs?scram_client_key={s}",
+        "postgresql://ada@{at}/jobs?pass%77ord={s}",
+        "postgresql://ada@{at}/jobs?password={s}&{s}",
+        "postgresql://ada@{at}/jobs?password={s}%ff",
+        "postgresql://127.0.0.1?password={s}@{at}",
+        "postgresql://127.0.0.1:{s}/jobs",
     ],
 )
 def test_no_form_of_address_shows_its_password(shape):
@@ -122,6 +132,39 @@ def test_no_form_of_address_shows_its_password(shape):
 def test_a_store_is_the_same_with_or_without_its_password():
     bare, other = Location("postgresql://ada@db/jobs"), Location("postgresql://ada@db/other")
     assert Location(f"postgres://ada:{SECRET}@db/jobs").identity == bare.identity != other.identity
+
+
+@pytest.mark.parametrize(
+    "shape", ["postgresql://db:5432/{}?user=ada@corp", "postgresql://ada@db/jobs?password=x&dbname={}"]
+)
+def test_two_databases_are_two_stores(shape):
+    one, other = Location(shape.format("one")), Location(shape.format("other"))
+    assert one.identity != other.identity
+    assert one.has_marks(one.marks) and not one.has_marks(other.marks)
+    assert "/one" in str(one)
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        "postgresql://ada@db:5433/jobs?sslmode=require",
+        "postgresql://ada%40corp@db/a%40b%20c?options=-c%20a%3Db",
+        "postgresql:///jobs?host=/run/postgresql",
+        "postgresql://[::1]:5433/jobs",
+        "postgresql://a:1,b:2/jobs",
+    ],
+)
+def test_a_shown_address_names_the_same_store(address):
+    shown = str(Location(address))
+    assert conninfo_to_dict(shown) == conninfo_to_dict(address)
+    assert Location(shown).has_marks(Location(address).marks)
+
+
+def test_an_old_server_is_refused(url, sql, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(StoreError, match="PostgreSQL 11; runner needs 12"):
+        patch.setattr(psycopg.ConnectionInfo, "server_version", 110_022)
+        Jobs.open(url)
+    assert sql("SELECT to_regnamespace('runner')") == [(None,)]
 
 
 def test_the_password_reaches_no_log_title_report_or_row(

@@ -133,7 +133,7 @@ def test_a_held_row_lock_is_waited_out(url, handle, sql):
     jobs = handle(service=False)
     job = jobs.push("later")
     with psycopg.connect(url) as other, ThreadPoolExecutor() as threads:
-        other.execute("SELECT * FROM runner.jobs FOR UPDATE")
+        other.execute("SELECT * FROM runner.runner_jobs FOR UPDATE")
         cancelled = threads.submit(jobs.cancel, job.id)
         tries = set()
         waiting = "SELECT xact_start FROM pg_stat_activity WHERE wait_event_type = 'Lock'"

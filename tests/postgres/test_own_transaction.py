@@ -7,6 +7,7 @@ import pytest
 from psycopg.rows import namedtuple_row
 
 from runner import Jobs
+from tests import servers
 from tests.postgres.entry import quick
 from tests.support import until
 
@@ -66,6 +67,58 @@ def test_a_wrong_connection_is_refused(jobs, url):
     with Jobs.open("jobs.db") as local, psycopg.connect(url) as connection:  # noqa: SIM117
         with pytest.raises(ValueError, match="PostgreSQL store"):
             local.push(quick, connection=connection)
+
+
+@pytest.mark.parametrize("has_store", [False, True])
+def test_a_connection_to_another_database_is_refused(jobs, server, handle, has_store):
+    with servers.database(server.url) as other, psycopg.connect(other) as connection:
+        if has_store:
+            handle(other, service=False)
+        with pytest.raises(ValueError, match="another database"):
+            jobs.push(quick, connection=connection)
+        assert connection.execute("SELECT txid_current_if_assigned()").fetchone() == (None,)
+
+
+def test_a_database_of_the_same_name_on_another_server_is_refused(handle):
+    with servers.Postgres() as one, servers.Postgres() as other:
+        jobs = handle(one.url, service=False)
+        with psycopg.connect(other.url) as connection, pytest.raises(ValueError, match="another database"):
+            jobs.push("later", connection=connection)
+
+
+def test_the_database_is_known_after_a_restart_and_by_another_address(handle, url, server):
+    jobs = handle(service=False)
+    server.stop()
+    server.start()
+    with psycopg.connect(url, host=None, hostaddr="127.0.0.1", application_name="shop") as connection:
+        job = jobs.push("later", connection=connection)
+    assert jobs.get(job.id)
+
+
+def test_a_job_in_a_pool_pushes_to_the_database_that_it_names(url, server, handle, worker, tmp_path):
+    (tmp_path / "pushing.py").write_text("""if True:
+        import psycopg
+        from runner import Jobs, task
+
+        @task
+        def push(url, ctx):
+            with Jobs.open(url, service=False) as named:
+                named.push("opened")
+            with psycopg.connect(url) as connection:
+                try:
+                    return ctx.jobs.push("borrowed", connection=connection).task
+                except ValueError as error:
+                    return str(error)""")
+    tail = "?application_name=ada@corp"
+    with servers.database(server.url) as other:
+        running = worker("pushing.py", "--size", "1", "--db", url + tail)
+        jobs = handle(service=False)
+        own, foreign = (jobs.push("push", address + tail) for address in (url, other))
+        assert jobs.wait(own.id, timeout_ms=30_000).result == "borrowed"
+        assert "another database" in jobs.wait(foreign.id, timeout_ms=30_000).result
+        running.end()
+        assert sorted(job.task for job in jobs.list(status="pending")) == ["borrowed", "opened"]
+        assert [job.task for job in handle(other, service=False).list()] == ["opened"]
 
 
 def test_a_push_that_waits_for_a_key_holds_up_no_other(jobs, url, sql):

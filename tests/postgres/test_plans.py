@@ -75,13 +75,13 @@ def test_plans_stay_on_their_indexes_whatever_the_statistics(postgres_url, monke
         Jobs.open(postgres_url, service=False, tasks=[noop, parent, failing]) as jobs,
         psycopg.connect(postgres_url, autocommit=True) as admin,
     ):
-        admin.execute("ALTER TABLE runner.jobs SET (autovacuum_enabled = off)")
+        admin.execute("ALTER TABLE runner.runner_jobs SET (autovacuum_enabled = off)")
         if statistics == "of a few rows":
             exercise(jobs)
         if statistics == "of finished jobs":
             jobs.map(noop, range(20_000))
-            admin.execute("UPDATE runner.jobs SET state = 'done', finished_at = 1")
-            admin.execute("UPDATE runner.tallies SET state = 'done'")
+            admin.execute("UPDATE runner.runner_jobs SET state = 'done', finished_at = 1")
+            admin.execute("UPDATE runner.runner_tallies SET state = 'done'")
         if statistics != "none":
             admin.execute("VACUUM ANALYZE")
         exercise(jobs)

@@ -9,7 +9,7 @@ from tests.support import until
 
 def test_a_fast_worker_vacuums_for_itself_and_leaves_no_thread(postgres_url, monkeypatch):
     monkeypatch.setattr(vacuum, "CHANGES", 100)
-    count = "SELECT vacuum_count FROM pg_stat_user_tables WHERE relname = 'jobs'"
+    count = "SELECT vacuum_count FROM pg_stat_user_tables WHERE relname = 'runner_jobs'"
     with (
         Jobs.open(postgres_url, tasks=[task(name="one")(lambda: 1)], concurrency=10) as jobs,
         psycopg.connect(postgres_url, autocommit=True) as connection,

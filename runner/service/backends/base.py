@@ -37,6 +37,7 @@ class InlineOptions(NamedTuple):
 class Backend:
     def __init__(self, store: Store, name: str, catalog: Catalog) -> None:
         self.store, self.name, self.catalog = store, name, catalog
+        self._whereabouts = ""
 
     @property
     def has_service(self) -> bool:
@@ -77,9 +78,16 @@ class Backend:
         raise _needs_service("poll")
 
     def push_through(self, connection: Any, job: NewJob) -> JobRow:
-        from runner.store.adapters.postgres import push_through
+        from runner.store.adapters.borrowed import push_through
 
-        return push_through(connection, job, None)
+        return push_through(connection, job, None, self._is_store)
+
+    def _is_store(self, whereabouts: str) -> bool:
+        from runner.store.queries import overview
+
+        if whereabouts != self._whereabouts:  # it is not yet known, or the server has restarted
+            self._whereabouts = self.store.run(overview.whereabouts)
+        return whereabouts == self._whereabouts
 
     def check(self) -> None:
         """Raises if the service, or a pool, has failed."""

@@ -50,6 +50,8 @@ class LocalBackend(Backend):
         self.database = connect(location, clock, create)
         super().__init__(self.database, str(location), Catalog(settings.defaults))
         self._settings = settings
+        # Asking later could wait for a pooler's last connection, which the caller may hold.
+        self._whereabouts = self.database.last_whereabouts
         self.service: Service | None = None
         self._in_process: list[InProcess] = []
         _backends.add(self)
@@ -148,9 +150,9 @@ class LocalBackend(Backend):
     def push_through(self, connection: Any, job: NewJob) -> JobRow:
         if not self.database.location.is_postgres:
             raise ValueError("connection= needs a PostgreSQL store")
-        from runner.store.adapters.postgres import push_through
+        from runner.store.adapters.borrowed import push_through
 
-        return push_through(connection, job, self.database.clock)
+        return push_through(connection, job, self.database.clock, self._is_store)
 
     def check(self) -> None:
         if self.service:

@@ -27,7 +27,7 @@ class Server:
     def __init__(self, supervisor: Supervisor) -> None:
         self._supervisor, self._scratch = supervisor, Scratch(for_socket=True)
         self.path = os.path.join(self._scratch.path, "socket")
-        store = supervisor.loop.worker.database.location.identity
+        store = supervisor.loop.worker.database.location.marks
         self.client_env = {supervised.SOCKET: self.path, supervised.STORE: store}
         self._listener = socket.socket(socket.AF_UNIX)
         self._listener.setblocking(True)

@@ -12,12 +12,11 @@ from typing import Any
 
 import psycopg
 from psycopg import errors as pg
-from psycopg.conninfo import conninfo_to_dict
-from psycopg.rows import dict_row
 
 from runner.model.errors import StoreError, StoreUnavailable
 from runner.model.rows import JobRow, NewJob
-from runner.store import ops, schema
+from runner.store import ops, urls
+from runner.store.adapters import layout
 from runner.store.adapters.pipeline import Pipeline
 from runner.store.adapters.statements import Statements, bound, for_all
 from runner.store.adapters.vacuum import Vacuum
@@ -28,9 +27,10 @@ from runner.store.transitions import pushing
 from runner.store.tx import Params, Prefetch, Read, Tx
 from runner_pool import scratch
 
+LEAST_SERVER = 12
 _OUR_LOCKS = 0x524E5252
 _CHANNEL = "runner_hints"
-_NOTIFY = f"SELECT pg_notify('{_CHANNEL}', $1)"
+NOTIFY = f"SELECT pg_notify('{_CHANNEL}', $1)"
 _DEFAULTS: dict[str, Any] = {
     "connect_timeout": 5,
     "tcp_user_timeout": 10_000,
@@ -38,9 +38,14 @@ _DEFAULTS: dict[str, Any] = {
     "keepalives_interval": 2,
     "keepalives_count": 3,
     "application_name": "runner",
-    "client_encoding": "utf8",
 }
-_NOW = "SELECT floor(extract(epoch FROM clock_timestamp()) * 1000)::bigint AS now"
+NOW = "SELECT floor(extract(epoch FROM clock_timestamp()) * 1000)::bigint AS now"
+# Tells one database from all others, its copies and replicas included, until its server restarts.
+WHEREABOUTS = """(SELECT oid FROM pg_database WHERE datname = current_database()) || ' '
+    || (extract(epoch FROM pg_postmaster_start_time()) * 1000000)::bigint AS whereabouts"""
+# Every other level syncs the commit, and says what the administrator wants of replicas.
+SYNCHRONOUS = """set_config(
+    'synchronous_commit', coalesce(nullif(current_setting('synchronous_commit'), 'off'), 'on'), $1)"""
 _SETTINGS = {
     # A queue's statistics are always out of date, so the planner is held to the indexes.
     **dict.fromkeys(
@@ -52,7 +57,7 @@ _SETTINGS = {
     "idle_in_transaction_session_timeout": "15s",
 }
 # The parameter says whether they end with the transaction.
-_CONFIGURE = "SELECT " + ", ".join(
+_CONFIGURE = f"SELECT {SYNCHRONOUS}, " + ", ".join(
     f"set_config('{name}', '{value}', $1)" for name, value in _SETTINGS.items()
 )
 _BEGIN_WRITE = "BEGIN ISOLATION LEVEL READ COMMITTED"
@@ -83,13 +88,7 @@ class Postgres(Database):
     def __init__(self, location: Location, clock: Clock | None, create: bool) -> None:
         self._pipeline: Pipeline | None = None
         self._pooled = self._writing = self._committing = False
-        try:
-            given = conninfo_to_dict(location.address)
-        except psycopg.Error:
-            raise ValueError(f"{location} is not a valid PostgreSQL URL") from None  # libpq would quote it
-        if "@" in f"{given.get('host', '')[1:]}{given.get('port', '')}{given.get('dbname', '')}":  # type: ignore[index]
-            raise ValueError(f"{location} is not a valid PostgreSQL URL: write @ as %40 and / as %2F")
-        self._params = {**_DEFAULTS, **given}
+        self._params = {**_DEFAULTS, **urls.parse(location.address), "client_encoding": "utf8"}
         self._vacuum = Vacuum(lambda: psycopg.connect(autocommit=True, **self._params))
         # The host's name keeps apart the machines that share a temporary folder.
         folder = f"runner.{os.getuid()}.{os.uname().nodename}.{location.identity}"
@@ -106,12 +105,7 @@ class Postgres(Database):
             raise
 
     def _format(self, tx: Tx) -> int:
-        tables = tx.column("SELECT tablename FROM pg_tables WHERE schemaname = 'runner'")
-        if "store_format" in tables:
-            return int(tx.value("SELECT version FROM runner.store_format"))
-        if tables:
-            raise StoreError(f"the schema 'runner' in {self.location} belongs to another program")
-        return 0
+        return layout.stored_format(self._connected, self.location)
 
     def _migrate(self, tx: Tx) -> None:
         tx.execute(f"SELECT pg_advisory_xact_lock({_OUR_LOCKS})")
@@ -119,18 +113,11 @@ class Postgres(Database):
         if self.check_format(applied):
             return
         if applied:
-            tx.execute("LOCK TABLE runner.workers, runner.jobs")  # so that none can arrive after the check
+            layout.lock(self._connected, applied)
             self.refuse_live_workers(tx)
-        if not tx.exists("SELECT 1 FROM pg_namespace WHERE nspname = 'runner'"):
-            tx.execute("CREATE SCHEMA runner")  # an administrator may have made it for us
-        script = [
-            "SET LOCAL search_path = runner",
-            "CREATE TABLE IF NOT EXISTS store_format AS SELECT 0 AS version",
-            *schema.statements(applied, schema.POSTGRES),
-            f"UPDATE store_format SET version = {len(schema.MIGRATIONS)}",
-        ]
-        for statement in script:
-            self._connected.defer(statement)
+        else:
+            layout.create(self._connected, self.location)
+        layout.migrate(self._connected, applied)
 
     @property
     def _connected(self) -> Pipeline:
@@ -140,6 +127,10 @@ class Postgres(Database):
     def _connect(self, setup: Callable[[Pipeline], object]) -> Pipeline:
         connection = psycopg.connect(autocommit=True, **self._params)
         try:
+            if (version := connection.info.server_version // 10_000) < LEAST_SERVER:
+                raise StoreError(
+                    f"{self.location} is on PostgreSQL {version}; runner needs {LEAST_SERVER} or later"
+                )
             setup(pipeline := Pipeline(connection))
         except BaseException:
             connection.close()
@@ -147,9 +138,10 @@ class Postgres(Database):
         return pipeline
 
     def _configure(self, pipeline: Pipeline) -> None:
+        (found,) = pipeline.ask(f"SELECT pg_backend_pid() AS pid, {WHEREABOUTS}")
+        self.last_whereabouts = found["whereabouts"]
         # A pooler gives its clients a made-up process id.
-        pid = pipeline.ask("SELECT pg_backend_pid() AS pid")[0]["pid"]
-        self._pooled = pid != pipeline.connection.info.backend_pid
+        self._pooled = found["pid"] != pipeline.connection.info.backend_pid
         if not self._pooled:
             pipeline.ask(_CONFIGURE, [False])
             pipeline.prepares = True
@@ -169,7 +161,7 @@ class Postgres(Database):
             self._pipeline.defer(_CONFIGURE, [True])
         reads = [bound(*for_all(sql, params)) for sql, params in prefetch]
         try:
-            *answers, clock = self._pipeline.ask_all([*reads, (_NOW, ())])
+            *answers, clock = self._pipeline.ask_all([*reads, (NOW, ())])
             return Begun(int(clock[0]["now"]), list(map(Prefetch, prefetch, answers)))
         except psycopg.Error:
             if not (reused and self._pipeline.connection.closed):
@@ -179,7 +171,7 @@ class Postgres(Database):
 
     def commit(self, hints: str) -> None:
         if hints:
-            self._connected.defer(_NOTIFY, [hints])
+            self._connected.defer(NOTIFY, [hints])
         self._committing = self._writing
         self._connected.ask("COMMIT")
 
@@ -245,22 +237,8 @@ class Postgres(Database):
     def started_at(self) -> int:
         return int(self.rows("SELECT extract(epoch FROM pg_postmaster_start_time()) * 1000 AS n", {})[0]["n"])
 
+    def whereabouts(self) -> str:
+        return str(self.rows(f"SELECT {WHEREABOUTS}", {})[0]["whereabouts"])
+
     def backup(self, path: str) -> None:
         raise ValueError("back up a PostgreSQL store with the server's own tool: pg_dump --schema=runner")
-
-
-def push_through(connection: Any, job: NewJob, clock: Clock | None) -> JobRow:
-    """Pushes inside the caller's own transaction, and changes none of its settings."""
-    if not isinstance(connection, psycopg.Connection):
-        raise ValueError(f"connection must be a psycopg.Connection, not {type(connection).__name__}")
-    if connection.autocommit and connection.info.transaction_status.name == "IDLE":
-        with connection.transaction():
-            return push_through(connection, job, clock)
-    with psycopg.RawCursor(connection, row_factory=dict_row) as cursor:
-        statements = Statements(lambda sql, values: cursor.execute(sql, values).fetchall(), cursor.execute)
-        now = clock.now_ms() if clock else statements.rows(_NOW, {})[0]["now"]
-        tx = Tx(statements, now, [])  # type: ignore[arg-type]
-        row = pushing.push(tx, job)
-        tx.flush()
-        cursor.execute(_NOTIFY, [tx.hints])
-    return row

@@ -258,6 +258,9 @@ class SQLite(Database):
     def started_at(self) -> int:
         return 0
 
+    def whereabouts(self) -> str:
+        return ""
+
     def backup(self, path: str) -> None:
         # One step, so one snapshot: a backup in pieces starts again whenever a worker writes.
         assert self._connection

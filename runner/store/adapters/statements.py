@@ -9,8 +9,11 @@ from typing import Any, NamedTuple
 from runner.store import schema
 from runner.store.tx import Params
 
+PREFIX = "runner_"  # of every table, index and sequence
 _PARAMETER = re.compile(r"(?<![:\w]):([a-z_]+)")
 _TYPES = {int: "bigint", str: "text"}
+# A SQL_ASCII database refuses a \u escape of anything but ASCII.
+_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 class _Statement(NamedTuple):
@@ -29,7 +32,9 @@ def _names(sql: str) -> list[str]:
 def _respell(sql: str) -> _Statement:
     lists = re.findall(r"TEXTS\(:(\w+)\)", sql)
     sql = re.sub(r"TEXTS\((:\w+)\)", r"json_array_elements_text(\1::json)", sql)
-    sql = re.sub(rf"\b(FROM|INTO|UPDATE|JOIN) ({'|'.join(schema.TABLES)})\b", r"\1 runner.\2", sql)
+    tables = "|".join(schema.TABLES)
+    sql = re.sub(rf"\b(FROM|INTO|UPDATE|JOIN) ({tables})\b", rf"\1 runner.{PREFIX}\2", sql)
+    sql = re.sub(rf"\b({tables})\.", rf"{PREFIX}\1.", sql)
     names = _names(sql)
     sql = _PARAMETER.sub(lambda match: f"${names.index(match[1]) + 1}", sql)
     returns_rows = "RETURNING" in sql or not sql.lstrip().startswith(("INSERT", "UPDATE", "DELETE"))
@@ -68,12 +73,12 @@ def for_all(sql: str, params: Sequence[Params]) -> tuple[str, Params]:
         return sql, params[0]
     names = _names(sql)
     rows = [[row[name] for name in names] for row in params]
-    return _for_each(sql, tuple(map(_type_of, zip(*rows, strict=True)))), {"rows": json.dumps(rows)}
+    return _for_each(sql, tuple(map(_type_of, zip(*rows, strict=True)))), {"rows": _json(rows)}
 
 
 def bound(sql: str, params: Params) -> tuple[str, list[Any]]:
     text, names, lists, _ = _respell(sql)
-    return text, [json.dumps(params[name]) if name in lists else params[name] for name in names]
+    return text, [_json(params[name]) if name in lists else params[name] for name in names]
 
 
 class Statements:

@@ -13,6 +13,8 @@ from typing import Any
 
 import psycopg
 
+from runner.store.adapters.statements import PREFIX
+
 CHANGES = 100_000
 _AUTOVACUUM_NAP = 60.0
 _REST = 4  # times as long as the last vacuum took, so that a large table is not scanned without pause
@@ -48,7 +50,7 @@ class Vacuum:
         started = time.monotonic()
         try:
             with self._connect() as self._connection:
-                self._connection.execute("VACUUM (SKIP_LOCKED, TRUNCATE false) runner.jobs")
+                self._connection.execute(f"VACUUM (SKIP_LOCKED, TRUNCATE false) runner.{PREFIX}jobs")
         except psycopg.Error:
             pass  # autovacuum still comes
         finally:

@@ -34,6 +34,11 @@ def workers(tx: Tx) -> list[WorkerRow]:
     return [worker for worker in live if worker["name"] not in dead]
 
 
+@reads
+def whereabouts(tx: Tx) -> str:
+    return tx.database.whereabouts()
+
+
 def offers(worker: WorkerRow) -> list[Offer]:
     found: list[Offer] = decode(worker["offers"])
     return found
