@@ -77,6 +77,7 @@ class Postgres:
             "port": self.port,
             "listen_addresses": "127.0.0.1",
             "unix_socket_directories": self.folder,
+            "password_encryption": "scram-sha-256",  # the default only from PostgreSQL 14
         }
         flags = " ".join(f"-c {name}={value}" for name, value in {**settings, **self.settings}.items())
         self._run("pg_ctl", "start", "--wait", f"--log={self.folder}/log", f"--options={flags}")
