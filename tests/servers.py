@@ -77,6 +77,7 @@ class Postgres:
             "port": self.port,
             "listen_addresses": "127.0.0.1",
             "unix_socket_directories": self.folder,
+            "password_encryption": "scram-sha-256",  # the default only from PostgreSQL 14
         }
         flags = " ".join(f"-c {name}={value}" for name, value in {**settings, **self.settings}.items())
         self._run("pg_ctl", "start", "--wait", f"--log={self.folder}/log", f"--options={flags}")
@@ -90,13 +91,13 @@ class Postgres:
 
 
 @contextmanager
-def database(server_url):
+def database(server_url, options=""):
     """The URL of a new, empty database on the server."""
     import psycopg
 
     name = f"test_{uuid.uuid4().hex}"
     with psycopg.connect(server_url, autocommit=True) as admin:
-        admin.execute(f"CREATE DATABASE {name}")
+        admin.execute(f"CREATE DATABASE {name} {options}")
     try:
         yield urlsplit(server_url)._replace(path=f"/{name}").geturl()
     finally:
