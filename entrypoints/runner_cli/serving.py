@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import logging
 import os
-import queue
 import signal
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Self, TypeVar
@@ -24,7 +25,9 @@ class Service:
     def __init__(self, db: str | None, lease: str, grace: str, **options: Any) -> None:
         self.stopping = self.from_terminal = self._forced = False
         self._grace, self._started = grace, time.monotonic()
-        self._signals: queue.SimpleQueue[int] = queue.SimpleQueue()
+        # Held until a stop. Not a SimpleQueue, whose `get` a signal can make outlast its time-out for ever.
+        self._running = threading.Lock()
+        self._running.acquire()
         self._terminals = list(filter(_is_own_terminal, (1, 2)))
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
@@ -59,10 +62,7 @@ class Service:
 
     def pause(self, longest: float = 0.1) -> bool:
         """Waits a little. False once it is time to stop."""
-        try:
-            self._signals.get(timeout=min(longest, 0.01 + (time.monotonic() - self._started) / 50))
-        except queue.Empty:
-            pass
+        self._running.acquire(timeout=min(longest, 0.01 + (time.monotonic() - self._started) / 50))
         if not self.stopping:
             self.jobs.check()
         return not self.stopping
@@ -78,7 +78,8 @@ class Service:
         again = self._forced = self.stopping
         self.stopping, self.from_terminal = True, number == signal.SIGINT and os.isatty(0)
         self.jobs.drain("0s" if again else None)
-        self._signals.put(number)
+        with contextlib.suppress(RuntimeError):  # an earlier signal has released it
+            self._running.release()
         if again:
             note("stopping", "stopping now: running jobs are killed and put back", logging.WARNING)
         else:

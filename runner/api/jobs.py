@@ -368,7 +368,10 @@ class Jobs:
         self._backend.drain(None if grace is None else units.duration_ms(grace, "grace"))
 
     def stop(self) -> None:
-        """Drains for `close_timeout`, then closes. Ctrl-C cuts the wait short."""
+        """Drains for `close_timeout`, then closes. Ctrl-C cuts the wait short.
+
+        In a signal handler that has interrupted a store call, it returns at once and finishes on a thread.
+        """
         self._backend.stop()
 
     def __enter__(self) -> Self:

@@ -11,6 +11,7 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 from runner.model import units
+from runner.model.errors import PoolError
 
 if TYPE_CHECKING:
     from runner.service.backends.base import Backend
@@ -60,12 +61,17 @@ class Wait(Generic[T]):
     def _steps(self) -> Iterator[list[T] | float]:
         """Pages, and in place of an empty one the seconds to pause: few at first, none past the limit."""
         started = last_page = time.monotonic()
+        was_drained = False  # before the latest look, which has therefore seen the service's last outcomes
         for page in self._pages:
             if page:
                 yield page
                 last_page = time.monotonic()
                 continue
             self._backend.check()
+            if was_drained:
+                what = self._what or "the awaited work"
+                raise PoolError(f"this handle was drained before {what} finished; its jobs stay in the store")
+            was_drained = self._backend.is_drained
             now = time.monotonic()
             left = 1.0 if self._limit is None else started + self._limit / 1000 - now
             if left <= 0:

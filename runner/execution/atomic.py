@@ -1,4 +1,4 @@
-"""Files that appear whole or not at all."""
+"""Files and folders that appear whole or not at all."""
 
 import os
 import stat
@@ -22,8 +22,11 @@ def replace(target: str, mark: str) -> Iterator[Path]:
         if os.path.exists(target):
             # Not shutil.copymode: shutil loads three compression libraries, which slow every fork.
             draft.chmod(stat.S_IMODE(os.stat(target).st_mode))
-        _sync(draft)
-        os.replace(draft, target)
+        if draft.is_dir():
+            _replace_folder(draft, target)
+        else:
+            _sync(draft)
+            os.replace(draft, target)
         _sync(folder)
     finally:
         scratch.remove(str(draft))
@@ -35,6 +38,27 @@ def remove_leftovers(folder: str, mark: str) -> None:
             scratch.remove(str(draft))
     except OSError:
         pass  # the folder may belong to another machine
+
+
+def _replace_folder(draft: Path, target: str) -> None:
+    for folder, _, names in os.walk(draft):
+        for path in (Path(folder, name) for name in names):
+            if stat.S_ISREG(path.lstat().st_mode):
+                _sync(path)
+        _sync(folder)
+    # A rename cannot replace a folder that has files. Named as a draft, the old one goes even after a kill.
+    old = f"{draft}.old"
+    if os.path.isdir(target):
+        os.rename(target, old)
+    try:
+        os.rename(draft, target)
+    except OSError:
+        if os.path.isdir(old) and not os.path.lexists(target):
+            os.rename(old, target)
+        raise
+    finally:
+        if os.path.lexists(target):
+            scratch.remove(old)
 
 
 def _make_folder(folder: str) -> None:

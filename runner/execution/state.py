@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import os
 import time
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NoReturn, Protocol
 
 from runner.execution import atomic
+from runner.execution.draft_folders import DraftFolders
 from runner.model import cpython, units, values
-from runner.model.errors import StopAttempt, StoreUnavailable
+from runner.model.errors import StopAttempt
 from runner.model.records import JobFailed, JobRecord, job_record
-from runner.store.transitions import checkpoints
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -50,9 +51,10 @@ class AttemptState:
         self._unsent: tuple[float, float | None] | None = None
         self._allowance, self._sent_at = float(_PROGRESS_RATE), 0.0
         self._draft_mark = f"runner-{row['id']}-{row['created_at']:x}"
-        self._folders: list[str] = values.decode(row["folders"]) or []
-        for folder in self._folders:
+        earlier: list[str] = values.decode(row["folders"]) or []
+        for folder in earlier:
             atomic.remove_leftovers(folder, self._draft_mark)
+        self._folders = DraftFolders(row["id"], earlier)
 
     @cached_property
     def job(self) -> JobRecord:
@@ -91,14 +93,8 @@ class AttemptState:
                 raise ValueError(f"progress takes numbers, not {units.shown((done, total))}")
             self.runtime.report_progress(values.encode({"done": done, "total": total}, "progress"))
 
-    def atomic_path(self, target: str) -> AbstractContextManager[Path]:
-        """Notes the folder in the store, so that the next attempt can remove what a killed one left."""
-        if (folder := os.path.dirname(target)) not in self._folders:
-            self._folders.append(folder)
-            try:
-                self.runtime.store.run(
-                    checkpoints.note, self.row["id"], {"folders": values.encode(self._folders)}
-                )
-            except StoreUnavailable:
-                pass  # an outage must not fail the job for the sake of tidiness
-        return atomic.replace(target, self._draft_mark)
+    @contextmanager
+    def atomic_path(self, target: str) -> Iterator[Path]:
+        noted = self._folders.using(os.path.dirname(target), self.runtime.store)
+        with noted, atomic.replace(target, self._draft_mark) as draft:
+            yield draft

@@ -54,6 +54,7 @@ class Offer(TypedDict):
     offer: list[Any]  # the fields of a `ClaimFilter`
     tasks: list[str]
     size: int
+    schedules: NotRequired[list[str]]  # the names of those that its tasks declare
     sources: NotRequired[dict[str, Source]]  # by task
 
 

@@ -202,6 +202,7 @@ class NewSchedule(TypedDict):
 class ScheduleRow(NewSchedule):
     next_run_at: int | None
     reckoned_at: int
+    disowned: int | None
     last_run_at: int | None
     last_job_id: int | None
     created_at: int

@@ -62,6 +62,10 @@ class Loop:
         self.thread = threading.Thread(target=self._run, name="runner-service", daemon=True)
         self.thread.start()
 
+    @property
+    def has_ended(self) -> bool:
+        return self._ended.is_set()
+
     def wake(self) -> None:
         self._mailbox.wake()
 

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from runner.model.errors import StoreError
+from runner.model.wakeup import Wakeup
 from runner.store.ops import Store
 
 _POLL = 1.0  # for changes made by other processes
@@ -36,7 +37,7 @@ class Watcher:
         self._due: queue.SimpleQueue[tuple[Subscription, Any]] = queue.SimpleQueue()
         self._thread: threading.Thread | None = None
         self._threads: list[threading.Thread] = []  # with those that are on their way out
-        self._wake = threading.Event()
+        self._wake = Wakeup()
 
     def add(self, subscription: Subscription) -> Callable[[], None]:
         with self._calling:
@@ -46,7 +47,7 @@ class Watcher:
                 self._subscriptions = [*self._subscriptions, subscription]
                 if self._thread is None:
                     self._store.listeners.append(self._committed)
-                    self._wake = threading.Event()
+                    self._wake = Wakeup()
                     self._thread = threading.Thread(target=self._follow, name="runner-watch", daemon=True)
                     self._threads = [*filter(threading.Thread.is_alive, self._threads), self._thread]
                     self._thread.start()
@@ -116,7 +117,6 @@ class Watcher:
         wake, polled = self._wake, time.monotonic()
         while self._thread is threading.current_thread():
             wake.wait(_POLL)
-            wake.clear()
             if time.monotonic() - polled >= _POLL:
                 polled = time.monotonic()
                 self._read(None)

@@ -19,7 +19,7 @@ from runner.service.runs import Executor, Run
 from runner.service.supplier import PinRequest
 from runner.store import ops
 from runner.store.database import BUSY_TIMEOUT, Database
-from runner.store.transitions import checkpoints, claiming, leases, logs, pins, scheduling
+from runner.store.transitions import checkpoints, claiming, leases, logs, pins, recounting, scheduling
 from runner.store.transitions.settling import Finished, Settled
 from runner.store.tx import Read, Tx
 
@@ -113,6 +113,15 @@ class Worker:
         for name in dead:
             presence.forget(name)
 
+    def repair_counts(self) -> bool:
+        """Returns whether they had drifted."""
+        if not self.database.transact(ops.READ, recounting.has_drifted, self._busy_timeout):
+            return False
+        if corrected := self.transact(recounting.recount):
+            message = f"corrected {corrected} of the store's job counts, which had drifted"
+            events.say(logging.WARNING, "recounted", message)
+        return bool(corrected)
+
     def wake_due_jobs(self) -> int | None:
         """Returns the milliseconds until the next timer: 0 if some are still due."""
         return self.transact(lambda tx: None if (at := claiming.wake(tx)) is None else at - tx.now)
@@ -197,6 +206,7 @@ def offer_of(executor: Executor) -> Offer:
         "offer": executor.claim_filter.to_wire(),
         "tasks": sorted(executor.descriptions),
         "size": executor.size,
+        "schedules": [each["name"] for task in executor.descriptions.values() for each in task["schedules"]],
         "sources": {name: {"file": task["file"], "code": task["code"]} for name, task in tasks.items()},
     }
 

@@ -58,6 +58,7 @@ class Database(ABC):
         self.location, self.clock = location, clock or default_clocks.get(location.address)
         self.listeners: list[ops.Listener] = []
         self.closed = False
+        self._open_mode: int | None = None  # of the transaction that is under way
         self._reset_locks()
         with _registry_lock:
             _open.add(self)
@@ -65,6 +66,10 @@ class Database(ABC):
     @abstractmethod
     def begin(self, mode: int, prefetch: Sequence[Read]) -> Begun:
         """Connects if need be, and starts a transaction. It may leave `prefetch` unanswered."""
+
+    @abstractmethod
+    def open_another(self) -> Database:
+        """The same store, on a connection of its own."""
 
     @abstractmethod
     def commit(self, hints: str) -> None: ...
@@ -142,7 +147,10 @@ class Database(ABC):
         with self._lock:
             if self.closed:
                 raise StoreError("this handle has been stopped")
+            if self._open_mode is not None:
+                return self._try_nested(mode, work, prefetch)
             try:
+                self._open_mode = mode
                 now, prefetched = self.begin(mode, prefetch)
                 tx = Tx(self, self.clock.now_ms() if self.clock else now, prefetched)
                 result = work(tx)
@@ -155,6 +163,23 @@ class Database(ABC):
                 if isinstance(error, self.errors):
                     raise self.explain(error) from None
                 raise
+            finally:
+                self._open_mode = None
+                if self.closed:  # by a signal handler
+                    self.disconnect()
+
+    def _try_nested(self, mode: int, work: Callable[[Tx], R], prefetch: Sequence[Read]) -> tuple[Tx, R]:
+        """For a signal handler that has interrupted this thread's transaction, which it must leave alone."""
+        if mode and self._open_mode:
+            raise StoreError(
+                "a signal handler cannot write to the store while the call that it interrupted is writing; "
+                "nothing was changed. Set a flag in the handler, or make the call from a thread"
+            )
+        spare = self.open_another()
+        try:
+            return spare._try_once(mode, work, prefetch)
+        finally:
+            spare.close()
 
     def check_format(self, applied: int) -> bool:
         """Whether the store is up to date."""
@@ -180,7 +205,8 @@ class Database(ABC):
     def close(self) -> None:
         with self._lock:
             self.closed = True
-            self.disconnect()
+            if self._open_mode is None:
+                self.disconnect()
 
     def _reset_locks(self) -> None:
         self._lock, self._pushes = threading.RLock(), GroupCommit(self._push_all)

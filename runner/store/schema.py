@@ -189,6 +189,9 @@ ALTER TABLE batches ADD format_1_until BIGINT;  -- the last job whose input was 
 ALTER TABLE batches ADD pruning BIGINT;         -- its jobs are being deleted, so it counts as gone
 UPDATE batches SET format_1_until = last_id;
 
+-- A worker has loaded its task without it. It stays while another live worker declares it.
+ALTER TABLE schedules ADD disowned BIGINT;
+
 -- While a caller of `map` lives, only its own code runs the batch. '' is any queue, or no owner.
 CREATE TABLE pins (
     batch TEXT, task TEXT, queue TEXT, executor TEXT,

@@ -5,7 +5,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from runner import Cron, Jobs, task
-from runner.store.transitions import scheduling
+from runner.store import ops
+from runner.store.transitions import chores, scheduling
 from tests.api.common import echo, fail
 from tests.support import until
 
@@ -178,3 +179,31 @@ def test_respelling_a_rule_loses_no_run(manual, clock):
     clock.advance("3h")
     assert manual.schedule("s", "t", cron="0 * * * *", catchup="one").next_run_at == first.next_run_at
     assert manual.schedule("s", "t", cron="5 * * * *", catchup="one").next_run_at > first.next_run_at
+
+
+def test_a_posix_local_zone_is_right_or_refused(client, monkeypatch):
+    def local(value):
+        monkeypatch.setenv("TZ", value)
+        return client.schedule("s", "t", cron="@daily", timezone="local")
+
+    assert local("JST-9").next_run_at % (24 * HOUR) == 15 * HOUR
+    zones = [local(value).timezone for value in ("<-03>3", "UTC0", "", ":Asia/Tokyo")]
+    assert zones == ["Etc/GMT+3", "UTC", "UTC", "Asia/Tokyo"]
+    for value in ("IST-5:30", "CET-1CEST,M3.5.0,M10.5.0/3", "Mars/Olympus"):
+        with pytest.raises(ValueError, match="no IANA name"):
+            local(value)
+
+
+def test_a_rule_stays_while_a_live_worker_declares_it(db, client):
+    def start(cron):
+        return Jobs.open(tasks=[task(name="t", cron=cron)(lambda: 0)], scheduler=False)
+
+    with start("@yearly") as newer:
+        until(client.reports.workers)
+        with start(None):
+            until(lambda: len(client.reports.workers()) == 2)
+            client._store.transact(ops.WRITE, chores.tidy)
+            (rule,) = client.schedules()
+            newer.stop()
+            assert client.tick(datetime.fromtimestamp(rule.next_run_at / 1000, UTC)) == []
+            assert client.schedules() == []

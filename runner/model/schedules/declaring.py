@@ -12,6 +12,7 @@ from runner.model.lazy import Lazy
 from runner.model.records import Retry
 from runner.model.rows import NewSchedule, ScheduleRow
 from runner.model.schedules import cron as grammar
+from runner.model.schedules import local_zone
 from runner.model.schedules.calendar import EVERY, Cadence, zone
 
 
@@ -78,9 +79,7 @@ def new_schedule(name: str, task: str, given: Mapping[str, Any]) -> NewSchedule:
     else:
         spec = EVERY + units.exact_duration(units.duration_ms(every, "every", positive=True))
     if timezone == "local":
-        import tzlocal
-
-        timezone = tzlocal.get_localzone_name() or "UTC"
+        timezone = local_zone.name()
     zone(timezone)
     return {
         "name": units.name(name, "schedule name"),

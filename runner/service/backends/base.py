@@ -43,6 +43,11 @@ class Backend:
         return False
 
     @property
+    def is_drained(self) -> bool:
+        """Whether it had a service, which has ended."""
+        return False
+
+    @property
     def pools(self) -> list[PoolControl]:
         return []
 

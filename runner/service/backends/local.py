@@ -19,6 +19,8 @@ from typing import TYPE_CHECKING, Any
 
 from runner.model.catalog import Catalog
 from runner.model.tasks import register
+from runner.model.wakeup import Wakeup
+from runner.service import interrupted
 from runner.service.backends.base import Backend, InlineOptions
 from runner.store import ops
 from runner.store.adapters.connect import connect
@@ -65,6 +67,10 @@ class LocalBackend(Backend):
         return self.service is not None
 
     @property
+    def is_drained(self) -> bool:
+        return self.service is not None and self.service.loop.has_ended
+
+    @property
     def pools(self) -> list[PoolControl]:
         return [*self.service.pool_group.pools] if self.service else []
 
@@ -75,7 +81,7 @@ class LocalBackend(Backend):
     @contextmanager
     def sleeper(self) -> Iterator[Callable[[float], object]]:
         """A commit here ends a pause, but only at first: a long wait must not tax a busy worker."""
-        committed, looks = threading.Event(), itertools.count()
+        committed, looks = Wakeup(), itertools.count()
 
         def on_commit(hints: str, changed: list[int] | None) -> None:
             committed.set()
@@ -83,7 +89,6 @@ class LocalBackend(Backend):
         def sleep(seconds: float) -> None:
             if next(looks) < _PROMPT_LOOKS:
                 committed.wait(seconds)
-                committed.clear()
             else:
                 time.sleep(seconds)
 
@@ -110,7 +115,8 @@ class LocalBackend(Backend):
             self.catalog, self.worker.executors, {name: origin(task) for name, task in found.items()}
         )
         self.catalog.register(found.values())
-        self.store.run(scheduling.declare_for_tasks, {name: task.schedules for name, task in found.items()})
+        schedules = {name: task.schedules for name, task in found.items()}
+        self.store.run(scheduling.declare_for_tasks, schedules, self.worker.name)
         loop = self.service.loop if self.service else None
         setup = InlineSetup(self.worker, loop, self.catalog, open_client, options.awaiter)
         if loop:
@@ -164,6 +170,10 @@ class LocalBackend(Backend):
         service = self.service
         if service and service.is_own_job():
             service.drain(None)  # a job cannot wait for its own end; the owner's stop() closes
+            return
+        if service and interrupted.may_block_service():
+            service.drain(None)
+            threading.Thread(target=self.stop, name="runner-stop", daemon=False).start()
             return
         try:
             if service:

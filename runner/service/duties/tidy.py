@@ -1,4 +1,4 @@
-"""Folds the tallies, and drops old sums and the rows of workers that are long gone."""
+"""Folds and checks the tallies, and drops old sums and the rows of workers that are long gone."""
 
 import time
 
@@ -15,4 +15,5 @@ class Tidy:
 
     def run(self, now: float) -> None:
         self._worker.transact(chores.tidy)
+        self._worker.repair_counts()
         self.due = now + _EVERY

@@ -72,6 +72,7 @@ class Poller:
             worker, count = self.worker, 0
             worker.release_unanswered_claims()
             worker.sweep(lambda _: True)
+            worker.repair_counts()
             try:
                 while True:
                     if not self._claimed:

@@ -98,9 +98,10 @@ class Pooled(Executor):
         }
 
     def backlog(self) -> Backlog:
-        found = self._loop.worker.database.transact(
-            ops.READ, lambda tx: tallies.backlog(tx, self.claim_filter)
-        )
+        worker = self._loop.worker
+        found = worker.database.transact(ops.READ, lambda tx: tallies.backlog(tx, self.claim_filter))
+        if not found.left and worker.repair_counts():
+            return self.backlog()
         return Backlog(0, found.finished) if self.stopped_by_owner else found
 
     def reload(self) -> None:
@@ -307,12 +308,12 @@ class Pooled(Executor):
 
     def _finish_loading(self, now: float) -> float:
         schedules = self._unstored_schedules or {}
+        worker = self._loop.worker
         try:
-            self._loop.worker.database.transact(
-                ops.SYNC, lambda tx: scheduling.declare_for_tasks(tx, schedules), BUSY_TIMEOUT
+            worker.database.transact(
+                ops.SYNC, lambda tx: scheduling.declare_for_tasks(tx, schedules, worker.name), BUSY_TIMEOUT
             )
             if not (self.ready.is_set() or self._settings.replaces):
-                worker = self._loop.worker
                 worker.database.transact(
                     ops.READ, lambda tx: say_at_start(tx, self, worker.name), BUSY_TIMEOUT
                 )

@@ -234,6 +234,9 @@ class Postgres(Database):
         except psycopg.Error:
             return None  # a server with no connection to spare still serves by polling
 
+    def open_another(self) -> Postgres:
+        return Postgres(self.location, self.clock, create=False)
+
     def lock_name(self, name: str) -> None:
         self._connected.defer(f"SELECT pg_advisory_xact_lock({_OUR_LOCKS}, hashtext($1))", [name])
 

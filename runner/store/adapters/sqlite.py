@@ -163,8 +163,8 @@ class SQLite(Database):
             except BaseException:
                 connection.close()
                 raise
-            self._connection, self._cursor = connection, connection.cursor()
             self._inode = os.stat(self._path).st_ino
+            self._connection, self._cursor = connection, connection.cursor()
         if mode:
             # A worker's turns acknowledge nothing, so once a second is enough for them.
             if mode == ops.SYNC or time.monotonic() > self._checked_at + 1:
@@ -244,6 +244,9 @@ class SQLite(Database):
         is_transient = isinstance(error, OSError) or code in (sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN)
         cause = getattr(error, "strerror", None) or error
         return (StoreUnavailable if is_transient else StoreError)(f"cannot use {self._path}: {cause}")
+
+    def open_another(self) -> SQLite:
+        return SQLite(self.location, self.clock, create=False)
 
     def listen(self) -> None:
         return None

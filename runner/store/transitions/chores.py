@@ -4,7 +4,7 @@ from runner.model.rows import Tally
 from runner.model.summaries import MINUTE_MS
 from runner.store import schema
 from runner.store.ops import reads, writes
-from runner.store.transitions import activity, pins
+from runner.store.transitions import activity, pins, scheduling
 from runner.store.tx import Tx
 
 _FOLD = 1000
@@ -18,6 +18,7 @@ def tidy(tx: Tx) -> None:
     fold_tallies(tx)
     activity.forget_old(tx)
     pins.forget_finished(tx)
+    scheduling.remove_disowned(tx)
     tx.execute("DELETE FROM workers WHERE expires_at < :old", old=tx.now - 60 * MINUTE_MS)
 
 

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from runner.model import values
 from runner.model.catalog import Resolver
-from runner.model.rows import JobRow, NewJob, NewSchedule, ScheduleRow
+from runner.model.claim_filter import Offer
+from runner.model.rows import JobRow, NewJob, NewSchedule, ScheduleRow, WorkerRow
 from runner.model.schedules.calendar import Cadence
 from runner.store import hints
 from runner.store.ops import reads, syncs
@@ -28,6 +30,7 @@ class Fired(NamedTuple):
 def declare(tx: Tx, new: NewSchedule) -> ScheduleRow:
     old = tx.first(ScheduleRow, "SELECT * FROM schedules WHERE name = :name FOR UPDATE", name=new["name"])
     row = {**new, "next_run_at": None, "reckoned_at": tx.now, "created_at": tx.now, "updated_at": tx.now}
+    row["disowned"] = None
     cadence = Cadence(new["spec"], new["timezone"])
     if old and old["enabled"] == new["enabled"] and cadence.is_same(old["spec"], old["timezone"]):
         row.update(next_run_at=old["next_run_at"], reckoned_at=old["reckoned_at"])
@@ -40,14 +43,37 @@ def declare(tx: Tx, new: NewSchedule) -> ScheduleRow:
 
 
 @syncs
-def declare_for_tasks(tx: Tx, by_task: dict[str, list[NewSchedule]]) -> None:
-    """Makes the stored schedules of each task those that it declares now."""
+def declare_for_tasks(tx: Tx, by_task: dict[str, list[NewSchedule]], worker: str) -> None:
+    """Leaves each task with the schedules that it declares here or in another live worker."""
     declared = {schedule["name"]: schedule for each in by_task.values() for schedule in each}
     for name in tx.column("SELECT name FROM schedules WHERE declared_by = ANY(:tasks)", tasks=list(by_task)):
-        if name not in declared:
+        if name in declared:
+            continue
+        if any(name in offer.get("schedules", ()) for offer in _live_offers(tx, but=worker)):
+            tx.execute("UPDATE schedules SET disowned = 1 WHERE name = :name", name=name)
+        else:
             remove(tx, name)
     for name in sorted(declared):
         declare(tx, declared[name])
+
+
+def remove_disowned(tx: Tx) -> list[str]:
+    """Removes those whose task is now served only by workers that do not declare them."""
+    sql = "SELECT name, task FROM schedules WHERE disowned = 1 FOR UPDATE SKIP LOCKED"
+    disowned = tx.select(ScheduleRow, sql)
+    offers = _live_offers(tx) if disowned else []
+    served = {task for offer in offers for task in offer["tasks"]}
+    declared = {name for offer in offers for name in offer.get("schedules", ())}
+    gone = [row["name"] for row in disowned if row["task"] in served and row["name"] not in declared]
+    for name in gone:
+        remove(tx, name)
+    return gone
+
+
+def _live_offers(tx: Tx, but: str = "") -> list[Offer]:
+    absent = {but, *tx.database.presence.dead()}
+    rows = tx.select(WorkerRow, "SELECT name, offers FROM workers WHERE expires_at >= :now", now=tx.now)
+    return [offer for row in rows if row["name"] not in absent for offer in values.decode(row["offers"])]
 
 
 @syncs
@@ -65,7 +91,10 @@ def fire(tx: Tx, now: int, resolve: Resolver) -> Fired:
     due = tx.select(ScheduleRow, pick.format("next_run_at <= :now ORDER BY next_run_at"), now=now, n=CHUNK)
     from_future = tx.select(ScheduleRow, pick.format("reckoned_at > :at"), at=now + _CORRECTION, n=CHUNK)
     pushed, dropped = [], []
+    gone = remove_disowned(tx) if any(schedule["disowned"] for schedule in due) else []
     for schedule in (*due, *from_future):
+        if schedule["name"] in gone:
+            continue
         try:
             cadence = Cadence(schedule["spec"], schedule["timezone"])
         except ValueError as error:  # a zone that this host does not know
@@ -85,7 +114,7 @@ def fire(tx: Tx, now: int, resolve: Resolver) -> Fired:
             **schedule,
             now=now,
         )
-    if CHUNK in (len(due), len(from_future)) and (pushed or from_future or dropped):
+    if CHUNK in (len(due), len(from_future)) and (pushed or from_future or dropped or gone):
         return Fired(pushed, dropped, 0)
     following = tx.value("SELECT min(next_run_at) FROM schedules WHERE next_run_at > :now", now=now)
     return Fired(pushed, dropped, None if following is None else following - now)
