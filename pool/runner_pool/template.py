@@ -152,8 +152,10 @@ class Template:
                 self._settle()
                 self._send(messages.Preloaded(refused))
                 return True
+            if found == 0:  # the supervisor has hung up
+                self._exit()
             if found != _PRELOAD_AGAIN_EXIT:
-                return False
+                os._exit(found % 256)  # so that the guard reports it
         self._send(messages.Preloaded({}))
         return False
 

@@ -29,6 +29,15 @@ def below(process, depth):
     return [each for each in level if each.status() != psutil.STATUS_ZOMBIE]
 
 
+def preloaders(supervisor):
+    """Templates below a template. Their grandchildren are in groups of their own, and their children not."""
+    slots = [each for each in below(supervisor, DEPTHS["child"]) if each.children()]
+    try:
+        return {slot.parent() for slot in slots if os.getpgid(slot.pid) != slot.pid}
+    except ProcessLookupError:
+        return set()
+
+
 class Fleet:
     """Three supervisors and two producers. The first supervisor is never harmed, though its pool is."""
 
@@ -57,7 +66,10 @@ class Fleet:
         owners = {"producer": self.producers, "supervisor": self.supervisors[1:]}.get(role, self.supervisors)
         owner = self._aim.choice(owners)
         with suppress(psutil.NoSuchProcess):
-            found = below(owner, DEPTHS.get(role, 0))
+            depth = DEPTHS.get(role, 0)
+            if depth >= DEPTHS["template"] and preloaders(owner):
+                depth += role != "template" or self._aim.random() < 0.5
+            found = below(owner, depth)
             if not found or (victim := self._aim.choice(found)) in self._stopped:
                 return
             if pause:
@@ -104,7 +116,8 @@ class Fleet:
         """Those of the first supervisor's tree, or None unless it has just the processes that it should."""
         steady = self.supervisors[0]
         with suppress(psutil.NoSuchProcess):
-            tree = [steady, *steady.children(recursive=True)]
+            preloader = list(preloaders(steady))[:1]
+            tree = [each for each in (steady, *steady.children(recursive=True)) if each not in preloader]
             live = [each for each in tree if each.status() != psutil.STATUS_ZOMBIE]
             # A template reaps its spent slots when it next forks one.
             if len(live) == 3 + 2 * SIZE and len(tree) - len(live) <= SIZE:
