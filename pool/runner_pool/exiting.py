@@ -92,18 +92,25 @@ def _outermost_first(files: list[Any]) -> list[Any]:
     wrappers = {
         id(each): each for each in objects if type(each) in kinds and not hasattr(type(each), "throw")
     }
-    heights = dict.fromkeys(map(id, files), 0)
-
-    def height(each: Any, path: tuple[int, ...]) -> int:
-        """How many layers lie between it and a file, or -1 if it wraps none."""
+    holds: dict[int, set[int]] = {}
+    for key, each in wrappers.items():
         held = gc.get_referents(each)
         held += [value for one in held if type(one) is dict for value in one.values()]
-        inner = [one for one in held if id(one) in wrappers and id(one) not in path]
-        below = max((height(one, (*path, id(one))) for one in inner), default=-1)
-        return below + 1 if below >= 0 else heights.get(id(each), -1)
+        holds[key] = wrappers.keys() & map(id, held)
+    below = {key: _reachable(key, holds) for key in wrappers}
+    on_disk = set(map(id, files))
+    # From Python 3.12 a GzipFile has a buffer that refers back to it. Such a part is its owner's to close.
+    parts = {key for key in wrappers if holds[key] and all(key in below[inner] for inner in holds[key])}
+    wanted = [key for key in wrappers if key not in parts and not on_disk.isdisjoint(below[key])]
+    return [wrappers[key] for key in sorted(wanted, key=lambda key: -len(below[key]))]
 
-    ranked = [(height(each, (key,)), each) for key, each in wrappers.items()]
-    return [each for rank, each in sorted(ranked, key=lambda pair: -pair[0]) if rank >= 0]
+
+def _reachable(start: int, holds: dict[int, set[int]]) -> set[int]:
+    found, waiting = {start}, [start]
+    for key in waiting:
+        waiting += holds[key] - found
+        found |= holds[key]
+    return found
 
 
 def _try(target: Any, method: str) -> None:
