@@ -20,18 +20,18 @@ def configure(pool_folders: list[str], users_packages: list[str]) -> None:
 
 def is_package(path: str) -> bool:
     """Whether the file belongs to an installed package that is not the user's."""
-    return _is_installed(path) and not any(part in path for part in _users_installed)
+    return is_installed(path) and not any(part in path for part in _users_installed)
 
 
 def is_users(path: str) -> bool:
-    if _is_installed(path):
+    if is_installed(path):
         return not is_package(path)
     if path.startswith("<"):  # frozen or generated, unless it was typed
         return path.startswith(("<stdin", "<ipython", "<python-input"))
     return os.path.isabs(path) and not path.startswith((_STANDARD_LIBRARY, *_pool_folders))
 
 
-def _is_installed(path: str) -> bool:
+def is_installed(path: str) -> bool:
     return "/site-packages/" in path or "/dist-packages/" in path
 
 

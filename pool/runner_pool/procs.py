@@ -33,7 +33,7 @@ def adopt_orphans() -> None:
 
 
 def read(path: str) -> bytes:
-    """A file of /proc, or nothing if its process has gone."""
+    """A whole file, or nothing if it has gone, as one in /proc does with its process."""
     try:
         with open(path, "rb", buffering=0) as file:
             return file.read()

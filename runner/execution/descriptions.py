@@ -9,6 +9,7 @@ from collections.abc import Mapping
 
 from runner.execution import entries
 from runner.model.tasks import AnyTask, TaskDescription
+from runner_pool import procs
 
 
 def describe(tasks: Mapping[str, AnyTask]) -> dict[str, TaskDescription]:
@@ -31,7 +32,7 @@ def describe(tasks: Mapping[str, AnyTask]) -> dict[str, TaskDescription]:
 def describe_leanly(tasks: Mapping[str, AnyTask]) -> dict[str, TaskDescription]:
     """For a template: where that would load modules that slow every fork, a fork does it."""
     is_heavy_already = "ast" in sys.modules and "hashlib" in sys.modules
-    if is_heavy_already or sys.platform != "linux" or len(os.listdir("/proc/self/task")) > 1:
+    if is_heavy_already or not procs.LINUX or len(procs.threads()) > 1:
         return describe(tasks)
     reader, writer = os.pipe()
     if (pid := os.fork()) == 0:
@@ -43,9 +44,6 @@ def describe_leanly(tasks: Mapping[str, AnyTask]) -> dict[str, TaskDescription]:
     os.close(writer)
     with open(reader, "rb") as pipe:
         data = pipe.read()
-    try:
-        os.waitpid(pid, 0)
-    except ChildProcessError:  # the entry has the kernel reap its children
-        pass
+    procs.reap(pid)
     found: dict[str, TaskDescription] = marshal.loads(data) if data else describe(tasks)
     return found

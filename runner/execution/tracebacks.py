@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import runner_pool
 from runner.model import outcomes
 from runner.model.units import Moment
+from runner_pool.origins import is_installed
 
 _PACKAGES = (os.path.dirname(os.path.dirname(__file__)) + os.sep, runner_pool.__path__[0] + os.sep)
 _NOT_USERS = (*_PACKAGES, os.path.dirname(os.__file__) + os.sep, "<frozen ")
@@ -48,8 +49,4 @@ def is_ours(filename: str) -> bool:
 
 
 def is_users(filename: str) -> bool:
-    return not (
-        filename.startswith((*_NOT_USERS, "<string>"))
-        or "/site-packages/" in filename
-        or "/dist-packages/" in filename
-    )
+    return not (filename.startswith((*_NOT_USERS, "<string>")) or is_installed(filename))
