@@ -32,7 +32,6 @@ def main() -> None:
         return _watch(supervisor, pid, folder)
 
     try:
-        signals.signal_on_input(supervisor_fd)
         code = run_template(None)
         if chosen := plan.read(folder):
             procs.kill_descendants()
@@ -52,6 +51,8 @@ def main() -> None:
 
 def _watch(supervisor: frames.Channel, template_pid: int, folder: str) -> int:
     """Serves the supervisor until that template ends, and returns its exit code."""
+    # After the fork, which stops threads such as OpenBLAS's. They do not block the signal.
+    signals.signal_on_input(supervisor.fd)
     while True:
         try:
             while (reaped := os.waitpid(-1, os.WNOHANG))[0]:

@@ -16,7 +16,8 @@ class Refused(Exception):
 
 
 def make(config: boot.Config, description: Any, survey: Survey, found: Findings) -> Plan:
-    start = config["start"] or ("spawn" if not procs.LINUX else "reimport" if found.hazards else "fork")
+    fastest = "spawn" if found.needs_spawn or not procs.LINUX else "reimport" if found.hazards else "fork"
+    start = config["start"] or fastest
     causes = _one_for_each_place(found.hazards) if procs.LINUX else ["the system is not safe to fork"]
     return {
         "start": start,

@@ -19,14 +19,16 @@ from runner_pool import (
     hugepages,
     messages,
     plan,
+    planning,
     procs,
     signals,
     slot,
     sources,
 )
 from runner_pool.child import Child
-from runner_pool.sharing import imports, lazy
+from runner_pool.sharing import imports, lazy, packages
 from runner_pool.sharing.findings import Findings
+from runner_pool.sharing.survey import Survey
 
 _FD_SIZE = 4
 _PRELOAD_AGAIN_EXIT = 120
@@ -49,9 +51,6 @@ class Template:
         self._plan = chosen or self._load_entry()
         refused: dict[str, str] = {}
         if self._plan["start"] == "reimport":
-            __import__(self._config["loader"])
-            from runner_pool.sharing import packages
-
             found = packages.fork_with(self._plan["packages"], self._folder, refused, None)
             if isinstance(found, int):
                 os._exit(found % 256)
@@ -67,11 +66,6 @@ class Template:
     def _load_entry(self) -> plan.Plan:
         """Returns only if jobs can share the import."""
         config, folder = self._config, self._folder
-        # What children run is imported first, as it then lies on fewer pages.
-        __import__(config["loader"])
-        from runner_pool import planning
-        from runner_pool.sharing.survey import Survey
-
         survey, home, started = Survey(), imports.surroundings(), time.time()
         signals.unblock()
         try:
@@ -135,8 +129,6 @@ class Template:
 
     def _preload(self) -> bool:
         """Returns True in a fork that holds the modules, and serves in this template's place."""
-        from runner_pool.sharing import packages
-
         if self._preloaded:
             self._exit(_PRELOAD_AGAIN_EXIT)  # the template below starts afresh with the new list
         while names := marshal.loads(procs.read(os.path.join(self._folder, messages.PRELOAD_FILE))):

@@ -251,3 +251,13 @@ def test_process_wide_settings_of_the_app_and_the_entry_do_not_upset_the_pool(st
         [sys.executable, entry(setting, app, path="app.py")], capture_output=True, text=True
     )
     assert done.returncode == 0 and "pool" not in done.stderr, done.stderr
+
+
+@pytest.mark.parametrize(("early", "start"), [("", "fork"), ("rng = random.Random()", "spawn")])
+def test_streams_that_were_loaded_as_python_started_behave_like_any_other(jobs, early, start):
+    write("site/sitecustomize.py", f"import random, numpy.random\n{early}")
+    path = os.pathsep.join([os.path.abspath("site"), *sys.path])
+    realm = Realm(env={"PYTHONPATH": path, "OPENBLAS_NUM_THREADS": "2"})
+    pool = jobs.workers(entry("import random, numpy\nrandom.seed(7)", DRAW), size=1, realm=realm)
+    ours, numpys = zip(*results(jobs, "draw", range(4)), strict=True)
+    assert (pool.start, set(ours), len(set(numpys))) == (start, {random.Random(7).random()}, 4)

@@ -30,6 +30,7 @@ class Findings:
         self.exit_hooks: list[Hook] = []  # run by each child, and not by the template
         self.finalizers: list[Any] = []  # likewise, of weakref.finalize
         self.files: list[Any] = []  # that each child must flush
+        self.needs_spawn = False  # a hazard is older than the import, so every template has it
         self.may_be_exclusive = False  # it holds a port or a lock, which a second import may need
         self.has_writers = False  # it opens files that an import with no job would spoil
         self.single_writers: list[Hazard] = []  # files that two processes would corrupt

@@ -65,7 +65,9 @@ def _import_all(wanted: list[imports.Import], progress: str, preloaded: Preloade
         os._exit(_REFUSED_EXIT)
 
     cpython.forget_exit_hooks()
-    total, home = Findings(), imports.surroundings()
+    survey = Survey()
+    survey.run(lambda: None)  # for what Python loaded as it started, even if no package follows
+    total, home = survey.findings(), imports.surroundings()
     with _Output(progress + ".output") as output:
         # One survey for each run of imports from one package, so that it is known which to blame.
         for start, run in _runs(wanted):

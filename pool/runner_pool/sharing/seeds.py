@@ -31,17 +31,17 @@ _SEEDING = (
 _LARGEST_CONSTANT = 1_500_000_000
 _TORCH_DEFAULT_SEED = 67280421310721
 _CONSTANT, _UNKNOWN = object(), object()
+_surveyed: set[str] = set()  # streams whose repairs this template has, from this survey or an earlier one
 _REMEDY = "seed it with a number written in the code, or give it no seed"
 
 
 class Seeds:
     def __init__(self, patches: Patches, is_in_package: Callable[[], bool]) -> None:
         self._patches, self._is_in_package = patches, is_in_package
-        self._known = _STREAMS.keys() & sys.modules.keys()  # an earlier survey sees to these
         self._streams: dict[str, Any] = {}
         self._generators: dict[int, tuple[Any, Any]] = {}
         self._entropies: set[int] = set()  # that numpy drew for itself
-        for name in [*self._known, "numpy.random.bit_generator"]:
+        for name in [*_STREAMS, "numpy.random.bit_generator"]:
             self.watch(name)
 
     @property
@@ -65,7 +65,7 @@ class Seeds:
         if line := next((each for each in seeding if _has_computed_seed(each.text, code)), None):
             found.hazards.append(Hazard("uses a seed that may differ at each import", str(line), _REMEDY))
             return
-        seeds = self._survey_streams(found) + self._survey_generators(found)
+        seeds = self._survey_streams(found) + self._survey_generators(found, objects)
         seeds += self._survey_numpy(found, code, objects, by_user=bool(seeding))
         if made := code.ran(r"\bGenerator\("):
             seeds += _torch_seeds(objects)
@@ -85,7 +85,8 @@ class Seeds:
 
     def _survey_streams(self, found: Findings) -> list[Any]:
         """Like the other surveys, returns the seeds that must be constants."""
-        for name in (_STREAMS.keys() & sys.modules.keys()) - self._known:
+        for name in (_STREAMS.keys() & sys.modules.keys()) - _surveyed:
+            _surveyed.add(name)
             module, is_seeded = sys.modules[name], self._streams.get(name) is not None
             if name == "random" and is_seeded:  # it would seed itself again at a fork
                 found.after_fork.append(partial(module.setstate, module.getstate()))
@@ -95,9 +96,15 @@ class Seeds:
                 found.after_fork.append(module.default_generator.seed)
         return [seed for seed in self._streams.values() if seed is not None]
 
-    def _survey_generators(self, found: Findings) -> list[Any]:
+    def _survey_generators(self, found: Findings, objects: list[Any]) -> list[Any]:
         alive = [(each, seed) for ref, seed in self._generators.values() if (each := ref()) is not None]
         found.after_fork += [partial(_reseed_generator, each) for each, seed in alive if seed is None]
+        if random := sys.modules.get("random"):
+            known = {id(random.random.__self__), *(id(each) for each, _ in alive)}
+            if any(type(each) is random.Random and id(each) not in known for each in objects):
+                what = "leaves a generator whose numbers jobs would repeat"
+                found.hazards.append(Hazard(what, "a module that Python loads as it starts", "make it later"))
+                found.needs_spawn = True
         return [seed for _, seed in alive if seed is not None]
 
     def _survey_numpy(self, found: Findings, code: UsersCode, objects: list[Any], by_user: bool) -> list[Any]:
